@@ -5,12 +5,16 @@ import { codeOf, LastingError, messageOf } from '../errors.js';
 
 const FULL_DISK = ['ENOSPC', 'EDQUOT', 'SQLITE_FULL'];
 
+/** `onSetback` hears of the errors that will be tried again. */
 export function withSortedErrors<Args extends unknown[], Result>(
   activity: (...args: Args) => Promise<Result>,
+  onSetback?: (cause: string) => void,
 ): (...args: Args) => Promise<Result> {
   return (...args) =>
     activity(...args).catch((error: unknown) => {
-      throw sorted(error);
+      const failure = sorted(error);
+      if (!(failure instanceof ApplicationFailure && failure.nonRetryable)) onSetback?.(messageOf(failure));
+      throw failure;
     });
 }
 

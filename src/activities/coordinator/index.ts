@@ -16,11 +16,12 @@ export interface Coordinator {
   repair(phase: PhaseKey, damaged: ArtifactAddress): Promise<void>;
 }
 
-export function createCoordinator(home: Home): Coordinator {
+/** Temporal tells nobody of a local activity's retries, and the database may be what failed. Hence `onSetback`. */
+export function createCoordinator(home: Home, onSetback?: (cause: string) => void): Coordinator {
   return {
-    openPhase: withSortedErrors((runId) => openPhase(home, runId)),
-    record: withSortedErrors((shard, receipt) => record(home, shard, receipt)),
-    closePhase: withSortedErrors((phase) => closePhase(home, phase)),
-    repair: withSortedErrors((phase, damaged) => repair(home, phase, damaged)),
+    openPhase: withSortedErrors((runId) => openPhase(home, runId), onSetback),
+    record: withSortedErrors((shard, receipt) => record(home, shard, receipt), onSetback),
+    closePhase: withSortedErrors((phase) => closePhase(home, phase), onSetback),
+    repair: withSortedErrors((phase, damaged) => repair(home, phase, damaged), onSetback),
   };
 }

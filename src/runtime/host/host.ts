@@ -77,7 +77,9 @@ async function coordinate(
       namespace,
       taskQueue,
       workflowBundle: { codePath: packageFile('dist', 'workflows', 'bundle.js') },
-      activities: createCoordinator(workspace),
+      activities: createCoordinator(workspace, (cause) =>
+        options.reporter.say(`Could not record progress, and will try again: ${cause}`),
+      ),
       maxConcurrentActivityTaskExecutions: SHARDS_AT_ONCE,
       stickyQueueScheduleToStartTimeout: '2s',
     },

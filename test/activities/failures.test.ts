@@ -1,0 +1,17 @@
+import { expect, it } from 'vitest';
+import { withSortedErrors } from '../../src/activities/failures.js';
+import { LastingError } from '../../src/errors.js';
+
+it('tells of the errors that will be tried again, and of no others', async () => {
+  const setbacks = [];
+  const failWith = withSortedErrors(
+    (error: Error) => Promise.reject(error),
+    (cause) => setbacks.push(cause),
+  );
+  await expect(failWith(new LastingError('for good'))).rejects.toMatchObject({ nonRetryable: true });
+  await expect(failWith(new Error('for now'))).rejects.toThrow('for now');
+  await expect(failWith(Object.assign(new Error('no room'), { code: 'ENOSPC' }))).rejects.toThrow(
+    /disk is full/,
+  );
+  expect(setbacks).toEqual(['for now', expect.stringContaining('Free some space')]);
+});
