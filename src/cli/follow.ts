@@ -11,6 +11,7 @@ import { exitCodeOf } from './exit-codes.js';
 import { interruption } from './interruption.js';
 import { RunProgress } from './output/progress.js';
 import { reporter } from './output/reporter.js';
+import { suggestion } from './output/suggestion.js';
 import { printOutcome } from './output/summary.js';
 import { print, printJson, say } from './output/terminal.js';
 
@@ -43,7 +44,8 @@ export async function follow(
 }
 
 /** Returns once the run has a host, so that the next command does not take it for interrupted. */
-async function detach({ root }: Workspace, { name }: Run, { json }: { json?: true }): Promise<void> {
+async function detach(workspace: Workspace, { name }: Run, { json }: { json?: true }): Promise<void> {
+  const { root } = workspace;
   const log = join(root, 'logs', `${name}.log`);
   mkdirSync(join(root, 'logs'), { recursive: true });
   const output = openSync(log, 'a');
@@ -51,7 +53,9 @@ async function detach({ root }: Workspace, { name }: Run, { json }: { json?: tru
   const child = spawn(process.execPath, args, { detached: true, stdio: ['ignore', output, output, 'ipc'] });
   await once(child, 'disconnect');
 
-  say(`It goes on in the background and logs to ${log}. Look on with: cohort watch ${name}`);
+  say(
+    `It goes on in the background and logs to ${log}. Look on with: ${suggestion(workspace, 'watch', name)}`,
+  );
   if (json) printJson({ run: name, pid: child.pid, log });
   else print(name);
 }

@@ -2,6 +2,7 @@ import { Command } from '@commander-js/extra-typings';
 import { InputError } from '../../errors.js';
 import { pauseRun } from '../../runtime/runs/control.js';
 import { jsonOption, openRun } from '../options.js';
+import { suggestion } from '../output/suggestion.js';
 import { print, printJson } from '../output/terminal.js';
 
 export const pause = new Command('pause')
@@ -14,5 +15,5 @@ export const pause = new Command('pause')
       throw new InputError(`${name} is ${run.status}, so there is nothing to pause.`);
     }
     if (json) printJson({ run: name, status: 'paused' });
-    else print(`${name} is paused. Go on with: cohort resume ${name}`);
+    else print(`${name} is paused. Go on with: ${suggestion(workspace, 'resume', name)}`);
   });
