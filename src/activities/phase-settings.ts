@@ -10,6 +10,8 @@ export class PhaseSettings {
   readonly graph: Graph;
   readonly task: TaskSettings;
   readonly trains: boolean;
+  /** Whether the diversity of the rollouts' texts is measured, beside that of their answers. */
+  readonly comparesTexts: boolean;
 
   constructor(
     readonly experiment: Experiment,
@@ -17,6 +19,7 @@ export class PhaseSettings {
     readonly split: string,
   ) {
     this.trains = split === TRAIN;
+    this.comparesTexts = this.trains || experiment.evaluation.diversity;
     this.graph = this.trains ? experiment.stages : experiment.evaluation.stages;
     this.task = this.trains ? experiment.task : experiment.data.eval[split].task;
   }

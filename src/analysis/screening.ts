@@ -1,4 +1,6 @@
 /** Reads a screen's scores: how alike each pair's errors are, and what that means for training them together. */
+import type { Run } from '../db/runs.js';
+import { SCREEN } from '../spec/names.js';
 import type { Score } from './scores.js';
 
 /** The fields of these three are those of `screen --json`. */
@@ -31,6 +33,12 @@ const KAPPA = { acrossFamilies: 0.42, withinFamily: 0.51 };
 /** These two are our own rules of thumb, as shares of the problems. */
 const ENOUGH_ANSWERED = 0.5;
 const ENOUGH_TO_TEACH = 0.02;
+
+/** Null unless the run is a screen, and has finished. */
+export function screeningOfRun({ kind }: Run, scores: Score[]): Screening | null {
+  const isScreen = kind === 'evaluation' && scores.length > 1 && scores.every(({ set }) => set === SCREEN);
+  return isScreen ? screeningOf(scores) : null;
+}
 
 export function screeningOf(scores: Score[]): Screening {
   const problems = scores[0].metrics.problems ?? 0;

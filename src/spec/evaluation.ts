@@ -1,6 +1,6 @@
 /** Evaluation is a graph too, derived from the one that trains. */
 import type { Experiment } from './experiment.js';
-import { authorOf, rotationOf, stagesOf } from './graph.js';
+import { authorOf, rotationOf, stagesOf, turnsOf } from './graph.js';
 import { graphSchema, type Graph, type WrittenGraph } from './stages.js';
 
 /** Each policy answers alone. Wherever training has one policy read another's draft, so does evaluation. */
@@ -22,6 +22,23 @@ export function evaluationGraph(training: Graph, policies: string[]): Graph {
   return withDefaults(graph);
 }
 
+/** Each policy answers alone. One that reads rewrites in training does here too, since they change its errors. */
+export function screeningGraph(training: Graph, policies: string[]): Graph {
+  const graph = evaluationGraph({}, policies);
+  const rewriting: Graph = {};
+  for (const [, stage] of stagesOf(training, 'generate')) {
+    const { problems } = stage;
+    if (problems === undefined) continue;
+    // Evaluation's own stages have other endings, whatever the user has named this one.
+    const rewrites = `${problems}-screened`;
+    for (const policy of turnsOf(stage).filter((name) => policies.includes(name))) {
+      rewriting[rewrites] = training[problems];
+      Object.assign(graph[`${policy}-answers`], { problems: rewrites });
+    }
+  }
+  return { ...rewriting, ...graph };
+}
+
 /** Stage by stage, since names made from policies' names may be longer than a user's may be. */
 export function withDefaults(graph: WrittenGraph): Graph {
   return Object.fromEntries(
@@ -30,9 +47,11 @@ export function withDefaults(graph: WrittenGraph): Graph {
 }
 
 export function isEvaluated(
-  { rounds, evaluation: { every } }: Experiment,
+  { rounds, evaluation: { every, skipStart } }: Experiment,
   round: number,
   firstRound: number,
 ): boolean {
-  return round === firstRound || round === rounds || (every !== undefined && round % every === 0);
+  if (round === rounds) return true;
+  if (round === firstRound) return !skipStart;
+  return every !== undefined && round % every === 0;
 }

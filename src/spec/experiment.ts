@@ -51,7 +51,15 @@ const evaluationSchema = z.strictObject({
     .min(1)
     .optional()
     .describe('Evaluate every so many rounds, as well as at the start and the end.'),
+  skipStart: z
+    .boolean()
+    .default(false)
+    .describe('Do not evaluate at the start, as when another run has scored the same models.'),
   samples: z.int().min(1).max(1024).default(1).describe('Rollouts for each problem.'),
+  diversity: z
+    .boolean()
+    .default(false)
+    .describe("Also measure how the rollouts' texts differ, as training does."),
   policies: z.array(z.string()).min(1).optional().describe('Whom to evaluate. By default, those that learn.'),
   sampling: overridesOf(decodingSchema).optional().describe('Sampling settings for every evaluation set.'),
 });
@@ -146,5 +154,5 @@ export interface Experiment extends Pick<
   task: TaskSettings;
   sampling: Sampling;
   training: Training;
-  evaluation: { every?: number; stages: Graph };
+  evaluation: Pick<Written['evaluation'], 'every' | 'skipStart' | 'diversity'> & { stages: Graph };
 }

@@ -14,3 +14,6 @@ export const runNameSchema = z
 
 /** The split of the training problems. Every other split is an evaluation set. */
 export const TRAIN = 'train';
+
+/** The evaluation set of `cohort screen`, which is drawn from the training problems. */
+export const SCREEN = 'screen';

@@ -22,6 +22,7 @@ const HELD_OUT = 'held-out';
 export function resolveExperiment(settings: Mapping): Experiment {
   const written = parseSection(writtenSchema, settings);
   const { name, description, seed, rounds, sampling, metrics, guard, storage } = written;
+  const { every, skipStart, diversity } = written.evaluation;
   const { method, recipe } = compileMethod(written);
   const training = overlay(recipe.training, written.training);
   const policies = resolvePolicies({
@@ -47,7 +48,9 @@ export function resolveExperiment(settings: Mapping): Experiment {
     sampling,
     training: trainingSchema.parse(training),
     evaluation: {
-      every: written.evaluation.every,
+      every,
+      skipStart,
+      diversity,
       stages: evaluationGraph(stages, evaluated(written, stages, policies)),
     },
     metrics,

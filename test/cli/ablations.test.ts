@@ -101,11 +101,31 @@ describe('a screen', () => {
       run,
     );
     expect(problems).toBe(10);
+    expect((await project.succeed('show', run)).stdout).toContain(advice[0]);
     expect(pairs.map(({ policies }) => policies.join(''))).toEqual(['ab', 'ac', 'bc']);
     expect(pairs[2]).toMatchObject(expected);
     expect(advice.length).toBeGreaterThanOrEqual(3);
     expect(project.query('SELECT DISTINCT sample, split FROM rollout_history WHERE run = ?', run)).toEqual([
       { sample: 0, split: 'screen' },
+    ]);
+  });
+
+  it('shows rewrites to the policies that read them in training', async () => {
+    const rewritten = PROBLEMS.map((row) => ({ ...row, other: `Put otherwise: ${row.problem}` }));
+    project.writeLines('rewritten.jsonl', rewritten);
+    const file = project.experiment('reworded', {
+      method: { name: 'co-rl', rephrase: { column: 'other', for: ['b'] } },
+      data: { train: { path: 'rewritten.jsonl' } },
+    });
+    const { run } = await project.json('screen', file, '--problems', '3');
+    const reading = project.query(
+      `SELECT policy, sum(prompt LIKE '%Put otherwise%') AS rewrites FROM rollout_history
+       WHERE run = ? GROUP BY policy ORDER BY policy`,
+      run,
+    );
+    expect(reading).toEqual([
+      { policy: 'a', rewrites: 0 },
+      { policy: 'b', rewrites: 3 },
     ]);
   });
 

@@ -53,6 +53,21 @@ train('cut-short', { seed: 4, scores: { 0: 0.1, 1: 0.9 }, status: 'failed' });
 train('twin', { seed: 1, scores: { 0: 0.1, 2: 0.2 } });
 train('fork', { seed: 1, scores: { 1: 0.15, 3: 0.55 }, tokens: 10, parentId: parent.id, firstRound: 1 });
 
+/** A screen of a and b, with κ = 0.4 over 100 problems. */
+function screen(name, settings = {}) {
+  const run = insertPlainRun(db, name, settings, { kind: 'evaluation' });
+  for (const [policy, peer] of ['ab', 'ba']) {
+    const measured = { problems: 100, [`peers/${peer}/kappa`]: 0.4, [`peers/${peer}/complementarity`]: 0.2 };
+    for (const [metric, value] of Object.entries(measured)) {
+      saveCurve(db, run, `eval/screen/${metric}`, { 0: value }, { policy });
+    }
+  }
+}
+screen('screened');
+screen('screened-others', { policies: { b: { model: './c' } } });
+train('gold', { seed: 1, method: 'grpo', scores: { 0: 0.1, 2: 0.8 } });
+saveCurve(db, insertPlainRun(db, 'late', { evaluation: { skipStart: true } }), SCORE, { 3: 0.5 });
+
 const compare = (names, choice = {}) => compareRuns(db, names, { by: 'round', metric: [], ...choice });
 const near = (value: number) => expect.closeTo(value, 5);
 
@@ -114,7 +129,32 @@ describe('a comparison', () => {
     expect(compare(['study'], { baseline: DEAR, at: 1 }).results[0].difference).toEqual(near(-0.055));
   });
 
+  it("counts gains from each run's first value", () => {
+    const { results, curves } = compare(['study'], { gain: true });
+    expect(results.map(({ mean }) => mean)).toEqual([0.3, 0.41].map(near));
+    expect(curves[0]).toMatchObject({ at: 0, mean: 0 });
+  });
+
+  it('sets results against another metric, whose values are not gains', () => {
+    const { results } = compare(['study'], { against: 'train/cost/tokens', gain: true });
+    expect(results).toMatchObject([
+      { against: 50, against_low: 50 },
+      { against: 100, against_high: 100 },
+    ]);
+  });
+
+  it("sets results against the screen's κ of each policy and its grader", () => {
+    const { results } = compare(['study', 'gold'], { screen: 'screened' });
+    expect(results.map(({ against }) => against)).toEqual([0.4, 1, null]);
+    // Cohen's standard error: √(0.2 · 0.8 ÷ 100) ÷ (1 − p_e), where 1 − p_e = 0.2 ÷ 0.6.
+    expect(results[0].against_high).toEqual(near(0.4 + 1.96 * 0.12));
+  });
+
   it.each([
+    [['late'], { gain: true }, /skipStart/],
+    [['study'], { against: 'train/cost/token' }, /Did you mean "train\/cost\/tokens"/],
+    [['study'], { screen: 'twin' }, /not a finished screen/],
+    [['study'], { screen: 'screened-others' }, /has not measured a and b/],
     [['studdy'], {}, /Did you mean "study"/],
     [['study'], { metric: ['eval/sum/pass@1'] }, /Did you mean "eval\/sums\/pass@1"/],
     [['study'], { policy: 'absent' }, /no policy/],
@@ -133,6 +173,23 @@ describe('cohort compare', () => {
     const svg = readFileSync(project.path('plot.svg'), 'utf8');
     expect(svg.match(/<polyline/g)).toHaveLength(2);
     expect(svg).toContain('dear&#60;&#38;&#62;');
+    expect(svg).not.toMatch(/NaN|undefined|Infinity/);
+  });
+
+  it('plots results against a screen, and those without a grader as a level', async () => {
+    const { stdout } = await project.succeed(
+      'compare',
+      'study',
+      'gold',
+      '--screen',
+      'screened',
+      '--svg',
+      'k.svg',
+    );
+    expect(stdout).toMatch(/study\/cheap .* 0.400 +0.165 to 0.635/);
+    const svg = readFileSync(project.path('k.svg'), 'utf8');
+    expect(svg.match(/<circle/g)).toHaveLength(2);
+    expect(svg).toMatch(/<path d="M64,[\d.]+H436" fill="none" stroke="#009e73"/);
     expect(svg).not.toMatch(/NaN|undefined|Infinity/);
   });
 

@@ -90,6 +90,14 @@ describe('Co-RL', () => {
     expect(metric('pair', 'a', 'eval/sums/pass@1')).toEqual(accuracy.map(({ value }) => value));
   });
 
+  test('tells being right from having an answer', () => {
+    const rounds =
+      project.query(`SELECT avg(correct) AS overall, avg(correct) FILTER (WHERE answer IS NOT NULL) AS answered
+      FROM rollout_history WHERE run = 'pair' AND policy = 'a' AND split = 'train' GROUP BY round`);
+    expect(rounds.some(({ overall, answered }) => answered > overall)).toBe(true);
+    expect(metric('pair', 'a', 'train/right-when-answered')).toEqual(rounds.map(({ answered }) => answered));
+  });
+
   test.each([
     ['removed', PROBLEMS.map(({ problem }) => ({ problem }))],
     ['scrambled', PROBLEMS.map(({ problem }, index) => ({ problem, answer: PROBLEMS.at(index - 5).answer }))],
@@ -190,6 +198,20 @@ test("Co-rewarding's teacher trails its student", async () => {
   expect(teacher[0].digest).toBe(student[0].digest);
   expect(teacher[2].digest).not.toBe(teacher[0].digest);
   expect(teacher[2].digest).not.toBe(student[2].digest);
+});
+
+test('an evaluation can skip the start, and measure how texts differ', async () => {
+  const evaluation = { every: 1, skipStart: true, diversity: true };
+  await train('varied', { method: 'grpo', policies: { b: null }, rounds: 2, evaluation });
+  const rounds = project.query(
+    "SELECT DISTINCT round FROM rollout_history WHERE run = 'varied' AND split = 'sums'",
+  );
+  expect(rounds.map(({ round }) => round).sort()).toEqual([1, 2]);
+  expect(metric('varied', 'a', 'eval/sums/diversity/self-bleu')).toEqual([
+    expect.any(Number),
+    expect.any(Number),
+  ]);
+  expect(metric('pair', 'a', 'eval/sums/diversity/self-bleu')).toEqual([]);
 });
 
 describe('masking truncated rollouts', () => {

@@ -23,7 +23,8 @@ export function phaseMetrics(outputs: PhaseOutputs): Metric[] {
 
   const ofStages = Object.keys(graph).flatMap((stage) => {
     // A policy answers both alone and after a draft in one evaluation, and the two must not be confused.
-    const isCascade = !trains && generatorOf(graph, stage).rival !== undefined;
+    const isCascade =
+      !trains && graph[stage].do !== 'rephrase' && generatorOf(graph, stage).rival !== undefined;
     const values = { ...stageValues(outputs, stage), ...costOf(outputs, stage) };
     return file(isCascade ? `${root}/cascade` : root, stage, policyOf(graph, stage, round) ?? '', values);
   });

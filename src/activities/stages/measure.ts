@@ -36,7 +36,7 @@ export async function measure(work: Work): Promise<MeasuredGroup[]> {
       ),
       diversity: {
         ...answerDiversity(answers, same),
-        ...(work.settings.trains && { 'self-bleu': selfBleu(groups[index].map(({ text }) => text)) }),
+        ...(work.settings.comparesTexts && { 'self-bleu': selfBleu(groups[index].map(({ text }) => text)) }),
         ...(vectors && embeddingDiversity(vectors[index], '')),
         ...(vectors &&
           embeddingDiversity(
@@ -67,7 +67,7 @@ function correctnessOf(verdict: Verdict | null): boolean | null {
 
 async function vectorsOf(work: Work, groups: Rollout[][]): Promise<Float32Array[][] | null> {
   const { encoder } = work.experiment.metrics;
-  if (!work.settings.trains || encoder === 'none') return null;
+  if (!work.settings.comparesTexts || encoder === 'none') return null;
   const embedded = await embedGroups(work.encoder(encoder), groups, { adapter: null, longText: 'head' });
   return embedded.map((group) => group.map(({ vector }) => vector));
 }

@@ -4,9 +4,11 @@ import { measuredNames } from '../../db/metric-names.js';
 import type { Run } from '../../db/runs.js';
 import { InputError } from '../../errors.js';
 import { suggest } from '../../spec/faults.js';
+import { graderKappa, otherMetric, UNPLACED, type Abscissa, type Place } from './against.js';
 import { armsOf, type Arm } from './arms.js';
-import { curvesByPolicy, type Axis, type Curve } from './curves.js';
-import { estimateAt, type Estimate, type Seeded } from './estimates.js';
+import type { Axis } from './curves.js';
+import { estimateAt, type Estimate } from './estimates.js';
+import { panelsOf, pointsOf, sharedEnd, type Panel } from './panels.js';
 
 export interface ComparisonChoice {
   by: Axis;
@@ -16,6 +18,10 @@ export interface ComparisonChoice {
   /** By default, the furthest point that every run reached. */
   at?: number;
   completed?: boolean;
+  gain?: boolean;
+  /** A second metric to set the results against, or else a screen whose κ to use. */
+  against?: string;
+  screen?: string;
 }
 
 export interface Row extends Estimate {
@@ -25,47 +31,51 @@ export interface Row extends Estimate {
   at: number;
 }
 
+export type Result = Row & Place;
+
 export interface Comparison {
   by: Axis;
+  gain: boolean;
+  /** What the results are set against, if anything. */
+  against: string | null;
   baseline: string;
   arms: { arm: string; runs: string[] }[];
   /** One row for each metric, policy and arm. */
-  results: Row[];
+  results: Result[];
   /** The same, along the whole axis. */
   curves: Row[];
   warnings: string[];
 }
 
-/** The curves of one metric and policy, by arm. */
-interface Panel {
-  metric: string;
-  policy: string;
-  arms: Map<string, Seeded>;
-}
-
 /** The first of these that any run has measured. */
 const DEFAULT_METRICS = [/^eval\/.*\/pass@1$/, /^eval\/.*\/reward$/, /^train\/pass@1$/, /^train\/reward$/];
-/** Runs are seldom measured at the same compute, so curves over it have this many even steps. */
-const COMPUTE_STEPS = 40;
 
 export function compareRuns(db: Db, names: string[], choice: ComparisonChoice): Comparison {
   const arms = chosenArms(armsOf(db, names), choice);
   const runs = arms.flatMap((arm) => arm.runs);
+  if (choice.gain) requireStarts(runs);
   const baseline = oneOf(
     'arm',
     choice.baseline ?? arms[0].name,
     arms.map(({ name }) => name),
   );
-  const panels = chosenPanels(db, arms, chosenMetrics(db, runs, choice.metric), choice);
+  const known = measuredNames(
+    db,
+    runs.map(({ id }) => id),
+  );
+  const panels = chosenPanels(db, arms, chosenMetrics(known, choice.metric), choice);
+  const abscissa = chosenAbscissa(db, arms, known, choice);
 
   const results = panels.flatMap((panel) => rowsAt(choice.at ?? sharedEnd(panel), panel, baseline));
   if (results.length === 0)
     throw new InputError(`No arm has values at ${choice.by} ${choice.at}. Choose another --at.`);
   return {
     by: choice.by,
+    gain: choice.gain ?? false,
+    against: abscissa?.name ?? null,
     baseline,
     arms: arms.map((arm) => ({ arm: arm.name, runs: arm.runs.map(({ name }) => name) })),
-    results,
+    results: results.map((row) => ({ ...row, ...(abscissa?.placeOf(row) ?? UNPLACED) })),
     curves: panels.flatMap((panel) =>
       pointsOf(panel, choice.by).flatMap((at) => rowsAt(at, panel, baseline)),
     ),
@@ -84,37 +94,35 @@ function chosenArms(arms: Arm[], { completed }: ComparisonChoice): Arm[] {
   return chosen;
 }
 
-function chosenMetrics(db: Db, runs: Run[], asked: string[]): string[] {
-  const known = measuredNames(
-    db,
-    runs.map(({ id }) => id),
-  );
+function requireStarts(runs: Run[]): void {
+  const late = runs.find(({ experiment }) => experiment.evaluation.skipStart);
+  if (!late) return;
+  throw new InputError(`${late.name} has evaluation.skipStart, so its gain is unknown. Leave out --gain.`);
+}
+
+function chosenMetrics(known: string[], asked: string[]): string[] {
   if (asked.length > 0) return [...new Set(asked)].map((metric) => oneOf('metric', metric, known));
   const usual = DEFAULT_METRICS.find((pattern) => known.some((metric) => pattern.test(metric)));
   if (!usual) throw new InputError('These runs have no scores yet. Compare them once they have trained.');
   return known.filter((metric) => usual.test(metric));
 }
 
-function chosenPanels(db: Db, arms: Arm[], metrics: string[], { by, policy }: ComparisonChoice): Panel[] {
-  const panels = metrics.flatMap((metric) => panelsOf(db, arms, metric, by));
+function chosenPanels(db: Db, arms: Arm[], metrics: string[], choice: ComparisonChoice): Panel[] {
+  const { policy } = choice;
+  const panels = metrics.flatMap((metric) => panelsOf(db, arms, metric, choice));
   if (policy === undefined) return panels;
   oneOf('policy', policy, [...new Set(panels.map((panel) => panel.policy))]);
   return panels.filter((panel) => panel.policy === policy);
 }
 
-function panelsOf(db: Db, arms: Arm[], metric: string, by: Axis): Panel[] {
-  const panels = new Map<string, Panel>();
-  for (const { name, runs } of arms) {
-    for (const run of runs) {
-      for (const [policy, curve] of curvesByPolicy(db, run, metric, by)) {
-        const panel = panels.get(policy) ?? { metric, policy, arms: new Map<string, Seeded>() };
-        const seeded = panel.arms.get(name) ?? new Map<number, Curve>();
-        panel.arms.set(name, seeded.set(run.experiment.seed, curve));
-        panels.set(policy, panel);
-      }
-    }
-  }
-  return [...panels.values()];
+function chosenAbscissa(
+  db: Db,
+  arms: Arm[],
+  known: string[],
+  { against, screen, by }: ComparisonChoice,
+): Abscissa | null {
+  if (screen !== undefined) return graderKappa(db, arms, screen);
+  return against === undefined ? null : otherMetric(db, arms, oneOf('metric', against, known), by);
 }
 
 function rowsAt(at: number, { metric, policy, arms }: Panel, baseline: string): Row[] {
@@ -122,38 +130,6 @@ function rowsAt(at: number, { metric, policy, arms }: Panel, baseline: string): 
     const estimate = estimateAt(at, seeded, arm === baseline ? undefined : arms.get(baseline));
     return estimate ? { metric, policy, arm, at, ...estimate } : [];
   });
-}
-
-function curvesIn({ arms }: Panel): Curve[] {
-  return [...arms.values()].flatMap((seeded) => [...seeded.values()]);
-}
-
-function endOf(curve: Curve): number {
-  return curve[curve.length - 1].at;
-}
-
-function sharedEnd(panel: Panel): number {
-  return Math.min(...curvesIn(panel).map(endOf));
-}
-
-function pointsOf(panel: Panel, by: Axis): number[] {
-  const curves = curvesIn(panel);
-  const points = by === 'round' ? curves.flat().map(({ at }) => at) : computePoints(panel);
-  return [...new Set(points)].sort((a, b) => a - b);
-}
-
-/** Even steps, and where each arm begins and ends. */
-function computePoints({ arms }: Panel): number[] {
-  const edges = [...arms.values()].flatMap((seeded) => {
-    const curves = [...seeded.values()];
-    return [Math.max(...curves.map(([first]) => first.at)), Math.min(...curves.map(endOf))];
-  });
-  const [from, to] = [Math.min(...edges), Math.max(...edges)];
-  const steps = Array.from(
-    { length: COMPUTE_STEPS },
-    (_, step) => from + (step * (to - from)) / COMPUTE_STEPS,
-  );
-  return [...edges, ...steps];
 }
 
 function warningsOf(arms: Arm[], results: Row[]): string[] {

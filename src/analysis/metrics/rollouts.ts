@@ -13,6 +13,7 @@ export function rolloutMetrics(groups: Rollout[][], measured: MeasuredGroup[]): 
     problems: groups.length,
     ...accuracy(measured),
     answered: meanOfKnown(all.map(({ answer }) => answer !== null)),
+    'right-when-answered': rightWhenAnswered(groups, measured),
     formatted: meanOfKnown(all.map(({ formatted }) => formatted)),
     truncated: meanOfKnown(all.map(({ stop }) => stop === 'length')),
     length: meanOfKnown(all.map(({ tokenIds }) => tokenIds.length)),
@@ -45,6 +46,13 @@ function accuracy(measured: MeasuredGroup[]): Values {
   if (size > 2)
     values['three-correct'] = meanOfKnown(counts.map(({ known, right }) => (known ? right >= 3 : null)));
   return values;
+}
+
+function rightWhenAnswered(groups: Rollout[][], measured: MeasuredGroup[]): number | null {
+  const verdicts = groups.flatMap((group, at) =>
+    measured[at].correct.filter((_, index) => group[index].answer !== null),
+  );
+  return meanOfKnown(verdicts);
 }
 
 /** The limit itself is included. */

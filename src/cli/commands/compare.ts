@@ -6,7 +6,7 @@ import { openWorkspace } from '../../runtime/workspace.js';
 import { jsonOption, rootOf, wholeNumber } from '../options.js';
 import { printComparison } from '../output/comparison.js';
 import { fileEndingIn, writeWhole } from '../output/file.js';
-import { plotComparison } from '../output/plot.js';
+import { plotComparison } from '../output/plot/index.js';
 
 const metricOption = new Option('--metric <name>', 'a metric to compare; may be repeated')
   .argParser((name, earlier: string[]) => [...earlier, name])
@@ -24,10 +24,22 @@ export const compare = new Command('compare')
     'where on that axis (default: the furthest that all runs reached)',
     wholeNumber(0, 1e15),
   )
+  .option('--gain', "count each run's values from its first")
+  .option('--against <metric>', 'set each result against this metric')
+  .addOption(
+    new Option(
+      '--screen <run>',
+      "set each result against the screen's κ of the policy and its grader",
+    ).conflicts('against'),
+  )
   .option('--completed', 'leave out the runs that are not completed')
   .addOption(jsonOption)
   .addOption(new Option('--csv', 'print the whole curves as CSV').conflicts('json'))
-  .option('--svg <file>', 'also plot the curves', fileEndingIn('.svg'))
+  .option(
+    '--svg <file>',
+    'also plot the curves, or with --against or --screen the results',
+    fileEndingIn('.svg'),
+  )
   .action(async (names, options, command) => {
     const { db } = openWorkspace(rootOf(command));
     // One snapshot, since the runs may be training.

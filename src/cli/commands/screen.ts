@@ -2,11 +2,9 @@ import { Command } from '@commander-js/extra-typings';
 import { onGpus } from '../../runtime/runs/gpus.js';
 import { screenCohort } from '../../runtime/runs/screen.js';
 import { loadExperiment } from '../../spec/file/load.js';
-import { seeThrough } from '../follow.js';
+import { follow } from '../follow.js';
 import { gpusOption, jsonOption, nameOption, rootOf, setOption, wholeNumber } from '../options.js';
 import { reporter } from '../output/reporter.js';
-import { printScreening } from '../output/screening.js';
-import { printOutcome } from '../output/summary.js';
 
 export const screen = new Command('screen')
   .description("before training, measure how alike the policies' errors are")
@@ -18,8 +16,6 @@ export const screen = new Command('screen')
   .addOption(jsonOption)
   .action(async (file, options, command) => {
     const loaded = await onGpus(loadExperiment(file, options.set), options.gpus);
-    const { workspace, run: started } = await screenCohort(rootOf(command), loaded, options, reporter);
-    const [run] = await seeThrough(workspace, [started]);
-    if (run.status === 'completed') printScreening(workspace.db, run, options);
-    else printOutcome(workspace, run, options);
+    const { workspace, run } = await screenCohort(rootOf(command), loaded, options, reporter);
+    await follow(workspace, run, options);
   });

@@ -1,5 +1,5 @@
 /** What `compare` prints. */
-import type { Comparison, Row } from '../../analysis/compare/index.js';
+import type { Comparison, Result } from '../../analysis/compare/index.js';
 import { count, table, type Cell } from './format.js';
 import { asCsv, printPieces } from './rows.js';
 import { print, printJson, say } from './terminal.js';
@@ -18,20 +18,21 @@ export async function printComparison(
   if (json) return printJson(comparison);
   if (csv) return printCurves(comparison);
 
-  const { by, baseline, results } = comparison;
+  const { by, gain, against, baseline, results } = comparison;
   const header = [
     'metric',
     'policy',
     'arm',
     by,
     'seeds',
-    'mean',
+    gain ? 'gain' : 'mean',
     'interval',
     'pairs',
     'difference',
     'interval',
   ];
-  print(table(header, results.map(cellsOf), Infinity));
+  if (against === null) print(table(header, results.map(cellsOf), Infinity));
+  else print(table([...header, against, 'interval'], results.map(placedCellsOf), Infinity));
   say(`\nDifferences are from ${baseline}, paired by seed. Intervals are 95%, over seeds.${AXIS_NOTES[by]}`);
   if (results.some(({ seeds }) => seeds === 1))
     say('One seed gives no interval, and cannot tell a gain from noise.');
@@ -45,7 +46,7 @@ function printCurves({ by, curves }: Comparison): Promise<void> {
   return printPieces(asCsv({ columns, rows }));
 }
 
-function cellsOf(row: Row): Cell[] {
+function cellsOf(row: Result): Cell[] {
   return [
     row.metric,
     row.policy || null,
@@ -58,6 +59,11 @@ function cellsOf(row: Row): Cell[] {
     row.difference === null ? null : `${row.difference < 0 ? '' : '+'}${decimal(row.difference)}`,
     interval(row.difference_low, row.difference_high),
   ];
+}
+
+function placedCellsOf(row: Result): Cell[] {
+  const { against, against_low: low, against_high: high } = row;
+  return [...cellsOf(row), against === null ? null : decimal(against), interval(low, high)];
 }
 
 function interval(low: number | null, high: number | null): string | null {

@@ -1,17 +1,9 @@
 /** What `screen` prints. */
-import { scoresOf } from '../../analysis/scores.js';
-import { screeningOf, type Pair } from '../../analysis/screening.js';
-import type { Db } from '../../db/connection.js';
-import { evaluationMetrics } from '../../db/metrics.js';
-import type { Run } from '../../db/runs.js';
-import { briefOf } from './brief.js';
+import type { Pair, Screening } from '../../analysis/screening.js';
 import { count, percent, table } from './format.js';
-import { print, printJson } from './terminal.js';
+import { print } from './terminal.js';
 
-export function printScreening(db: Db, run: Run, { json }: { json?: true }): void {
-  const screening = screeningOf(scoresOf(evaluationMetrics(db, run.id)));
-  if (json) return printJson({ ...briefOf(db, run), ...screening });
-
+export function printScreening(name: string, screening: Screening): void {
   const policies = screening.policies.map(({ policy, accuracy, answered }) => [
     policy,
     ...[accuracy, answered].map(percent),
@@ -21,7 +13,7 @@ export function printScreening(db: Db, run: Run, { json }: { json?: true }): voi
     kappaOf(pair),
     ...[pair.complementarity, pair.oracle, pair.wrong_agreement].map(percent),
   ]);
-  print(`${run.name}: one answer from each policy to ${count(screening.problems)} training problems\n`);
+  print(`${name}: one answer from each policy to ${count(screening.problems)} training problems\n`);
   print(`${table(['policy', 'correct', 'answered'], policies)}\n`);
   print(`${table(['pair', 'κ', 'just one right', 'at least one right', 'same wrong answer'], pairs)}\n`);
   print(screening.advice.join('\n'));

@@ -1,6 +1,7 @@
 /** How a run stands: its scores before and after, and the commands worth trying next. */
 import { replayChanges } from '../../analysis/replay-changes.js';
 import { firstAndLast, scoresOf, type Score } from '../../analysis/scores.js';
+import { screeningOfRun } from '../../analysis/screening.js';
 import { checkpointRowsAt } from '../../db/checkpoints.js';
 import type { Db } from '../../db/connection.js';
 import { evaluationMetrics } from '../../db/metrics.js';
@@ -9,23 +10,26 @@ import type { Workspace } from '../../runtime/workspace.js';
 import { briefOf } from './brief.js';
 import { percent, table } from './format.js';
 import { changesTable } from './replay.js';
+import { printScreening } from './screening.js';
 import { suggestion } from './suggestion.js';
 import { print, printJson, say } from './terminal.js';
 
 export function printOutcome(workspace: Workspace, run: Run, { json }: { json?: true }): void {
   const { db } = workspace;
   const scores = scoresOf(evaluationMetrics(db, run.id));
+  const screening = screeningOfRun(run, scores);
   if (json) {
     const rows = checkpointRowsAt(db, run.id, run.roundsDone);
     const checkpoints = rows.map(({ policy, round, weights }) => ({ policy, round, digest: weights }));
-    printJson({ ...briefOf(db, run), scores, checkpoints });
+    printJson({ ...briefOf(db, run), scores, checkpoints, ...screening });
     if (run.status === 'failed') say(`error: ${run.reason}`);
     return;
   }
+  if (screening) return printScreening(run.name, screening);
   print(
     `${run.name}: ${run.status}, ${run.roundsDone} of ${run.experiment.rounds} rounds of ${run.experiment.method}`,
   );
-  if (scores.length > 0) print(`\n${beforeAndAfter(scores)}`);
+  if (scores.length > 0) print(`\n${beforeAndAfter(scores, run)}`);
   if (run.kind === 'replay' && run.status === 'completed' && run.parentId !== null) {
     print(`\n${changesTable(replayChanges(db, run, runWithId(db, run.parentId)))}`);
   }
@@ -35,14 +39,19 @@ export function printOutcome(workspace: Workspace, run: Run, { json }: { json?: 
 }
 
 /** Without gold there is no accuracy, and the user's own reward stands in. */
-function beforeAndAfter(scores: Score[]): string {
+function beforeAndAfter(scores: Score[], { firstRound }: Run): string {
   const rows = firstAndLast(scores).map(({ first, last }) => {
     const metric = last.metrics['pass@1'] === null ? 'reward' : 'pass@1';
     const [before, after] = [first, last].map(({ metrics }) => metrics[metric] ?? 0);
     const show = metric === 'reward' ? (value: number): string => value.toFixed(3) : percent;
     const change = `${after < before ? '' : '+'}${show(after - before).replace('%', '')}`;
-    const since = first === last ? [null, null] : [show(after), change];
-    return [last.set, last.answerer, metric, show(before), ...since];
+    const lone = last.round === firstRound ? [show(before), null, null] : [null, show(after), null];
+    return [
+      last.set,
+      last.answerer,
+      metric,
+      ...(first === last ? lone : [show(before), show(after), change]),
+    ];
   });
   return table(['set', 'policy', 'metric', 'before', 'after', 'change'], rows);
 }

@@ -2,10 +2,11 @@
 import type { Run } from '../../db/runs.js';
 import { InputError } from '../../errors.js';
 import { deriveSeed, randomStream, shuffled } from '../../methods/random.js';
-import { evaluationGraph } from '../../spec/evaluation.js';
+import { screeningGraph } from '../../spec/evaluation.js';
 import type { Experiment } from '../../spec/experiment.js';
 import type { LoadedExperiment } from '../../spec/file/load.js';
 import { stagesOf, turnsOf } from '../../spec/graph.js';
+import { SCREEN } from '../../spec/names.js';
 import { loadSplits, type Split } from '../preflight/data.js';
 import { inspect } from '../preflight/index.js';
 import type { Reporter } from '../reporter.js';
@@ -17,7 +18,6 @@ export interface ScreenChoice {
   problems: number;
 }
 
-const SET = 'screen';
 const TEMPERATURE = 0.8;
 
 export async function screenCohort(
@@ -28,7 +28,7 @@ export async function screenCohort(
 ): Promise<{ workspace: Workspace; run: Run }> {
   const experiment = evaluationOf(loaded.experiment);
   const { splits } = await loadSplits(experiment, { trains: false, reporter });
-  const drawn = draw(withGold(splits[SET], experiment), problems, experiment.seed);
+  const drawn = draw(withGold(splits[SCREEN], experiment), problems, experiment.seed);
   const inspection = await inspect(
     { written: { ...loaded.written, rounds: 0 }, experiment },
     { reporter, kind: 'evaluation', inherit: () => Promise.resolve(drawn) },
@@ -44,8 +44,11 @@ function evaluationOf(experiment: Experiment): Experiment {
   return {
     ...experiment,
     rounds: 0,
-    data: { train: data.train, eval: { [SET]: set } },
-    evaluation: { stages: evaluationGraph({}, candidatesOf(experiment)) },
+    data: { train: data.train, eval: { [SCREEN]: set } },
+    evaluation: {
+      ...experiment.evaluation,
+      stages: screeningGraph(experiment.stages, candidatesOf(experiment)),
+    },
   };
 }
 
@@ -73,7 +76,7 @@ function withGold(split: Split, { task }: Experiment): Split {
 
 /** At random, since files are often sorted by subject or difficulty. */
 function draw({ rows: all, images }: Split, size: number, seed: number): Split {
-  const rows = shuffled(all, randomStream(deriveSeed(seed, SET))).slice(0, size);
+  const rows = shuffled(all, randomStream(deriveSeed(seed, SCREEN))).slice(0, size);
   const shown = new Set(rows.flatMap(({ problem }) => problem.images ?? []));
   return { rows, images: new Map([...images].filter(([id]) => shown.has(id))) };
 }
