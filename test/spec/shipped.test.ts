@@ -1,16 +1,19 @@
 import { readdirSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { packageFile } from '../../src/installation.js';
+import { planSweep } from '../../src/runtime/sweeps/plan.js';
 import { loadExperiment } from '../../src/spec/file/load.js';
 import { learnersOf, stagesOf } from '../../src/spec/graph.js';
 import { METHODS } from '../../src/spec/methods/index.js';
 
 const shipped = (file: string) => loadExperiment(packageFile('experiments', file)).experiment;
 
-/** Studies are sweep files, which have a reader of their own. */
-const FILES = readdirSync(packageFile('experiments'), { recursive: true, encoding: 'utf8' }).filter(
-  (file) => file.endsWith('.yaml') && !file.startsWith('studies'),
+const ALL = readdirSync(packageFile('experiments'), { recursive: true, encoding: 'utf8' }).filter((file) =>
+  file.endsWith('.yaml'),
 );
+const STUDIES = ALL.filter((file) => dirname(file) === 'studies');
+const FILES = ALL.filter((file) => !STUDIES.includes(file));
 
 describe('the shipped experiments', () => {
   it.each(FILES)('%s loads, trains a policy and evaluates it', (file) => {
@@ -51,6 +54,16 @@ describe('the shipped experiments', () => {
     expect(experiment.data.train.hub).toBeDefined();
     for (const { trainer } of Object.values(experiment.policies)) {
       expect(trainer).toMatchObject({ engine: 'torch', device: 'cuda' });
+    }
+  });
+});
+
+describe('the studies', () => {
+  it.each(STUDIES)('%s has three seeds and 200 held-out problems', (file) => {
+    const { members } = planSweep('no-workspace', packageFile('experiments', file), { set: [] });
+    expect(new Set(members.map(({ experiment }) => experiment.seed)).size).toBeGreaterThanOrEqual(3);
+    for (const { experiment } of members) {
+      expect(experiment.data.eval['held-out'].source.limit).toBeGreaterThanOrEqual(200);
     }
   });
 });
