@@ -50,10 +50,9 @@ export function screeningOf(scores: Score[]): Screening {
   const pairs = scores.flatMap((score, at) =>
     scores.slice(at + 1).map(({ policy }) => pairOf(score, policy, problems)),
   );
-  const advice = [
-    ...policies.flatMap(adviceOnAnswers),
-    ...pairs.flatMap((pair) => adviceOnPair(pair, policies)),
-  ];
+  const silent = policies.filter(seldomAnswers).map(({ policy }) => policy);
+  const telling = pairs.filter((pair) => !pair.policies.some((policy) => silent.includes(policy)));
+  const advice = [...silent.map(adviceOnAnswers), ...telling.flatMap((pair) => adviceOnPair(pair, policies))];
   return { problems, policies, pairs, advice };
 }
 
@@ -76,12 +75,15 @@ function kappaMargin(kappa: number | null, c: number | null, problems: number): 
   return (1.96 * Math.sqrt((c * (1 - c)) / problems) * (1 - kappa)) / c;
 }
 
-function adviceOnAnswers({ policy, answered }: Candidate): string[] {
-  if (answered === null || answered >= ENOUGH_ANSWERED) return [];
-  return [
-    `${policy} gave no readable answer to most problems, so it would seldom vote. ` +
-      'Read its rollouts, and raise sampling.maxTokens or change the prompt.',
-  ];
+function seldomAnswers({ answered }: Candidate): boolean {
+  return answered !== null && answered < ENOUGH_ANSWERED;
+}
+
+function adviceOnAnswers(policy: string): string {
+  return (
+    `${policy} gave no readable answer to most problems, so it would seldom vote, and its κ says little. ` +
+    'Read its rollouts, and raise sampling.maxTokens or change the prompt.'
+  );
 }
 
 function adviceOnPair(pair: Pair, candidates: Candidate[]): string[] {

@@ -5,6 +5,7 @@
 import type { Adapter, Projection } from '../methods/adapter.js';
 import type { LossSettings } from '../methods/loss.js';
 import type { Completion, Prompt } from '../methods/vocabulary.js';
+import type { PinnedModel } from '../spec/pins.js';
 import type { Placement } from '../spec/placement.js';
 
 /** How many adapters an engine keeps at hand: enough for the policies that share a base model in one round. */
@@ -13,14 +14,6 @@ export const ADAPTERS_HELD = 4;
 export const UNKNOWN_CONTEXT = 2 ** 31 - 1;
 /** Stands for each token that a server counted but did not reveal. Its log-probability is NaN. */
 export const UNKNOWN_TOKEN = -1;
-
-/** A model as a run pins it. */
-export interface PinnedModel {
-  /** A hub name, an absolute folder, or the name that a server knows. */
-  name: string;
-  /** The hub's commit, or a hash of the folder's files; empty for a model that only a server has. */
-  revision: string;
-}
 
 /** Policies with equal specs share one loaded model. */
 export interface EngineSpec extends Placement {

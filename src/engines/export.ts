@@ -7,7 +7,7 @@ import { z } from 'zod';
 import { codeOf, InputError } from '../errors.js';
 import { matricesOf, type Adapter, type AdapterMatrices } from '../methods/adapter.js';
 import type { OnProgress } from '../methods/vocabulary.js';
-import type { PinnedModel } from './engine.js';
+import type { PinnedModel } from '../spec/pins.js';
 import { isFloatType } from './float-types.js';
 import { filesIn, settingsFiles } from './hub/files.js';
 import { fetchModel } from './hub/index.js';

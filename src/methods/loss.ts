@@ -32,9 +32,9 @@ export interface TokenLoss {
 }
 
 /** Log-ratios are bounded before `exp`, so that one unlikely token cannot overflow a gradient. */
-export const MAX_LOG_RATIO = 20;
-export const MAX_KL = 10;
-export const MAX_SAMPLER_WEIGHT = 3;
+const MAX_LOG_RATIO = 20;
+const MAX_KL = 10;
+const MAX_SAMPLER_WEIGHT = 3;
 
 export function tokenLoss(token: TokenTerms, settings: LossSettings): TokenLoss {
   const oldLogProb = token.oldLogProb ?? token.logProb;

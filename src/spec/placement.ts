@@ -1,7 +1,7 @@
 /** Where and how a model runs. A resume may change these settings and no others. */
 import { z } from 'zod';
 
-export const ENGINES = ['onnx', 'torch', 'server', 'vllm'] as const;
+const ENGINES = ['onnx', 'torch', 'server', 'vllm'] as const;
 
 function holdsNoSecret(address: string): boolean {
   const url = URL.parse(address);

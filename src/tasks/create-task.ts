@@ -2,7 +2,7 @@
 import type { TaskSettings } from '../spec/task.js';
 import { assembleTask } from './assemble-task.js';
 import { choiceKind } from './choice.js';
-import { codeKind } from './code/index.js';
+import { codeKind } from './code/code-kind.js';
 import { customise, customKind } from './custom/index.js';
 import type { Kind } from './kind.js';
 import { mathKind } from './math/math-kind.js';

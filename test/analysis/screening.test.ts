@@ -48,7 +48,10 @@ describe('a screening', () => {
     expect(screen(counts).advice).toEqual(advice.map((pattern) => expect.stringMatching(pattern)));
   });
 
-  it('first points out a policy that seldom answers', () => {
-    expect(screen({ neither: 500 }, 0.1).advice[0]).toMatch(/^a gave no readable answer/);
+  it('points out policies that seldom answer, and makes nothing of their κ', () => {
+    expect(screen({ onlyA: 20, onlyB: 20, neither: 460 }, 0.1).advice).toEqual([
+      expect.stringMatching(/^a gave no readable answer/),
+      expect.stringMatching(/^b gave no readable answer/),
+    ]);
   });
 });

@@ -37,7 +37,7 @@ export function drawProblems(
 }
 
 /** Each epoch is a fresh shuffle. Problems too few to fill its last round wait for the next epoch. */
-export function positionsInRound(experiment: Experiment, round: number, total: number): number[] {
+function positionsInRound(experiment: Experiment, round: number, total: number): number[] {
   const size = problemsPerRound(experiment);
   const roundsPerEpoch = Math.floor(total / size);
   const epoch = Math.floor((round - 1) / roundsPerEpoch);

@@ -19,7 +19,7 @@ export function evidenceOf({ kind, split, measure, before, after }: Collapse): s
   return `${subject[0].toUpperCase()}${subject.slice(1)}: ${shares}.${meaning}`;
 }
 
-export function roundsOf({ from, to }: Pick<Stretch, 'from' | 'to'>): string {
+function roundsOf({ from, to }: Pick<Stretch, 'from' | 'to'>): string {
   return from === to ? `round ${from}` : `rounds ${from} to ${to}`;
 }
 

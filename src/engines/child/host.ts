@@ -9,7 +9,7 @@ import { fetchModel } from '../hub/index.js';
 import { preparePython } from '../torch/python.js';
 import { EngineProcess, type Command } from './process.js';
 import type { Launch } from './protocol.js';
-import { unlessAborted, type DeviceQueue } from './queue.js';
+import { unlessAborted, type DeviceQueue } from '../queue.js';
 
 const PYTHON_ARGS = ['-B', '-m', 'cohort_engine'];
 /** Where this module runs uncompiled, as it does in tests, so does the child. */

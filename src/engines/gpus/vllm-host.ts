@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { InputError } from '../../errors.js';
 import { serverSchema } from '../../spec/placement.js';
 import type { OnBusy } from '../busy.js';
-import { unlessAborted, type DeviceQueue } from '../child/queue.js';
+import { unlessAborted, type DeviceQueue } from '../queue.js';
 import {
   UNKNOWN_CONTEXT,
   type Engine,

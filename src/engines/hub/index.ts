@@ -2,7 +2,7 @@
 import { isAbsolute } from 'node:path';
 import { InputError } from '../../errors.js';
 import type { OnProgress } from '../../methods/vocabulary.js';
-import type { PinnedModel } from '../engine.js';
+import type { PinnedModel } from '../../spec/pins.js';
 import { cachesOf, writableCache, type ModelCache } from './cache.js';
 import { COMMIT, HubClient, type Listing } from './client.js';
 import { download } from './download.js';

@@ -4,7 +4,8 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { InputError } from '../../errors.js';
 import type { Adapter } from '../../methods/adapter.js';
-import { ADAPTERS_HELD, type PinnedModel } from '../engine.js';
+import type { PinnedModel } from '../../spec/pins.js';
+import { ADAPTERS_HELD } from '../engine.js';
 import { exportAdapter } from '../export.js';
 import { Outage, Refusal, type ServerClient } from './client.js';
 

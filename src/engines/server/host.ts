@@ -6,15 +6,9 @@ import { cacheFolder } from '../../installation.js';
 import type { Prompt } from '../../methods/vocabulary.js';
 import type { ServerSettings } from '../../spec/placement.js';
 import type { OnBusy } from '../busy.js';
-import { unlessAborted } from '../child/queue.js';
-import type {
-  Engine,
-  ModelDescription,
-  PinnedModel,
-  RenderedPrompt,
-  SampledPrompt,
-  SampleRequest,
-} from '../engine.js';
+import { unlessAborted } from '../queue.js';
+import type { PinnedModel } from '../../spec/pins.js';
+import type { Engine, ModelDescription, RenderedPrompt, SampledPrompt, SampleRequest } from '../engine.js';
 import type { Host, HostOptions } from '../host.js';
 import { fetchModel } from '../hub/index.js';
 import { loadTokenizer, type ModelTokenizer } from '../tokenizer.js';

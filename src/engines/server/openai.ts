@@ -1,6 +1,7 @@
 /** The OpenAI protocol as any server speaks it: messages in, text out. */
 import { z } from 'zod';
 import { InputError } from '../../errors.js';
+import { mediaTypeOf } from '../../image-format.js';
 import type { Completion, Prompt, StopReason } from '../../methods/vocabulary.js';
 import { UNKNOWN_CONTEXT, UNKNOWN_TOKEN, type RenderedPrompt, type SampleRequest } from '../engine.js';
 import { plainText } from '../tokenizer.js';
@@ -143,6 +144,5 @@ export function chatMessages({ messages, images = [] }: Prompt): object[] {
 }
 
 function dataUri(image: Uint8Array): string {
-  const type = { 0x89: 'png', 0xff: 'jpeg' }[image[0]] ?? 'webp';
-  return `data:image/${type};base64,${Buffer.from(image).toString('base64')}`;
+  return `data:${mediaTypeOf(image)};base64,${Buffer.from(image).toString('base64')}`;
 }

@@ -7,7 +7,7 @@ import { InputError } from '../../errors.js';
 import { REWARD_RULES, type RuleName } from '../../methods/rules/index.js';
 import type { Experiment, Policy } from '../../spec/experiment.js';
 import { generatorOf, learnersOf, stagesOf, turnsOf } from '../../spec/graph.js';
-import type { ModelPin, Pins } from '../../spec/pins.js';
+import type { PinnedModel, Pins } from '../../spec/pins.js';
 import { BUILT_IN_ENCODERS, type Stage } from '../../spec/stages.js';
 import type { Reporter } from '../reporter.js';
 
@@ -15,14 +15,14 @@ export const ROLES = ['trainer', 'sampler'] as const;
 export type Role = (typeof ROLES)[number];
 
 export interface CheckedPolicy {
-  model: ModelPin;
+  model: PinnedModel;
   descriptions: Record<Role, ModelDescription>;
   /** For rendering prompts. */
   sampler: Engine;
 }
 
 /** A revision to keep for a model's name, in place of its latest. */
-export type KeptPin = (name: string) => ModelPin | undefined;
+export type KeptPin = (name: string) => PinnedModel | undefined;
 
 const WHAT_IT_CANNOT_DO: Record<Ability, string> = {
   confidence: 'does not see the whole distribution, which its reward needs',

@@ -1,11 +1,11 @@
 /** The images of a row: paths relative to its file, data URIs, or bytes in Parquet. */
 import { resolve } from 'node:path';
 import { InputError } from '../../errors.js';
+import { imageFormat } from '../../image-format.js';
 import type { Json } from '../../methods/vocabulary.js';
 import { isBlank, isObject, quoted, valueAt } from './columns.js';
 import type { DataRecord } from './dataset.js';
 import { readBounded } from './files.js';
-import { imageSize } from './image-header.js';
 import { MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS, MAX_IMAGES_PER_PROBLEM, mebibytes } from './limits.js';
 import { listIn } from './lists.js';
 import { badField } from './roles.js';
@@ -57,9 +57,9 @@ export async function readImage(
   const bytes = base64
     ? Buffer.from(reference.slice(base64[0].length), 'base64')
     : await readImageFile(reference, folder, name);
-  const size = imageSize(bytes);
-  if (!size) throw new InputError(`${name} is not a PNG, JPEG or WebP file. Convert it to one of these.`);
-  if (bytes.length > MAX_IMAGE_BYTES || size.width * size.height > MAX_IMAGE_PIXELS) {
+  const format = imageFormat(bytes);
+  if (!format) throw new InputError(`${name} is not a PNG, JPEG or WebP file. Convert it to one of these.`);
+  if (bytes.length > MAX_IMAGE_BYTES || format.pixels > MAX_IMAGE_PIXELS) {
     const limits = `${mebibytes(MAX_IMAGE_BYTES)} or ${MAX_IMAGE_PIXELS / 1e6} megapixels`;
     throw new InputError(`${name} is larger than ${limits}, which are the limits. Scale it down.`);
   }

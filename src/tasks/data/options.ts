@@ -11,7 +11,7 @@ const LETTERS = [...'ABCDEFGHIJKLMNOPQRSTUVWXYZ'];
 const LETTER_PREFIX = /^(?:\(?([A-Z])\s?\)|([A-Z])[.:])\s*(?=\S)/i;
 
 /** The options without their letters. The list is empty for a problem that has none. */
-export function optionsOf(record: DataRecord, paths: string[]): string[] {
+export function optionsIn(record: DataRecord, paths: string[]): string[] {
   const values = paths.map((path) => valueAt(record.fields, path));
   if (values.every(isBlank)) return [];
   const items =

@@ -1,9 +1,9 @@
 /** Writes an 8-bit RGB image as a PNG file. */
 import { crc32, deflateSync } from 'node:zlib';
-import { PNG_SIGNATURE } from './image-header.js';
 
 export type Colour = [red: number, green: number, blue: number];
 
+const SIGNATURE = Buffer.from('\x89PNG\r\n\x1a\n', 'latin1');
 const BIT_DEPTH = 8;
 const TRUE_COLOUR = 2;
 
@@ -16,7 +16,7 @@ export function encodePng(width: number, height: number, colourAt: (x: number, y
   }
   const header = Buffer.concat([word(width), word(height), Buffer.from([BIT_DEPTH, TRUE_COLOUR, 0, 0, 0])]);
   return Buffer.concat([
-    PNG_SIGNATURE,
+    SIGNATURE,
     chunk('IHDR', header),
     chunk('IDAT', deflateSync(pixels)),
     chunk('IEND', Buffer.alloc(0)),

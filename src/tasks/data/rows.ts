@@ -9,7 +9,7 @@ import { goldAnswers } from './gold.js';
 import { imageReferences, readImage, withoutImageMarkers } from './images.js';
 import { listIn } from './lists.js';
 import { CODE_NAMES } from './names.js';
-import { optionsOf, withoutOptionList } from './options.js';
+import { optionsIn, withoutOptionList } from './options.js';
 import type { Origin } from './origin.js';
 import { partitioner } from './partition.js';
 import { findRoles } from './roles.js';
@@ -56,7 +56,7 @@ export function poolOf(origin: Origin, name: string, mapping?: Fields): Pool {
 }
 
 function questionOf(record: DataRecord, roles: Roles, isCode: boolean): Question {
-  const options = optionsOf(record, roles.options);
+  const options = optionsIn(record, roles.options);
   const images = imageReferences(record, roles.images);
   const statement = statementOf(record, roles.problem, isCode);
   const text = withoutOptionList(images.length > 0 ? withoutImageMarkers(statement) : statement, options);

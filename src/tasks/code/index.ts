@@ -1,2 +1,0 @@
-/** Python programs, voted on by their outputs and checked by their tests. */
-export { codeKind } from './code-kind.js';
