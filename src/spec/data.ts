@@ -26,7 +26,7 @@ const conditionSchema = z.union([value, z.array(value).min(1), rangeSchema], {
 });
 
 export const sourceSchema = z.strictObject({
-  builtin: z.enum(['arithmetic', 'shapes']).optional().describe('A set that cohort generates.'),
+  builtin: z.enum(['arithmetic', 'stories', 'shapes']).optional().describe('A set that cohort generates.'),
   path: z
     .string()
     .min(1)

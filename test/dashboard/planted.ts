@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { storeOf } from '../../src/activities/coordinator/home.js';
 import { hashOf } from '../../src/artifacts/store.js';
 import { openOrCreateWorkspace } from '../../src/runtime/workspace.js';
-import { encodePng } from '../../src/tasks/data/png.js';
+import { encodePng } from '../../src/tasks/data/built-in/png.js';
 import { advanceSyntheticRun, startSyntheticRun } from '../support/synthetic-run.js';
 
 export const COLLAPSE_ROUND = 20;

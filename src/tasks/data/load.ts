@@ -2,18 +2,19 @@
 import { InputError } from '../../errors.js';
 import type { OnProgress } from '../../methods/vocabulary.js';
 import { type Source, sourceFault } from '../../spec/data.js';
-import { arithmetic } from './arithmetic.js';
+import { arithmetic } from './built-in/arithmetic.js';
+import { shapes } from './built-in/shapes.js';
+import { stories } from './built-in/stories.js';
 import type { Candidate, DataRow, DataSet, Layout, Pool } from './dataset.js';
 import { MAX_TOTAL_IMAGE_BYTES, mebibytes } from './limits.js';
 import { readOrigin, sourceName } from './origin.js';
 import { poolOf } from './rows.js';
 import { select } from './select.js';
-import { shapes } from './shapes.js';
 
 export type { DataRow, DataSet, Layout } from './dataset.js';
 export { overlap } from './fingerprint.js';
 
-const BUILT_IN = { arithmetic, shapes };
+const BUILT_IN = { arithmetic, stories, shapes };
 
 const BUILT_IN_LAYOUT: Layout = {
   format: 'built-in',

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { encodePng, type Colour } from '../../../src/tasks/data/png.js';
+import { encodePng, type Colour } from '../../../src/tasks/data/built-in/png.js';
 import {
   ask,
   norm,

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { loadProblems, overlap } from '../../../src/tasks/data/load.js';
-import { encodePng } from '../../../src/tasks/data/png.js';
+import { encodePng } from '../../../src/tasks/data/built-in/png.js';
 import { userFiles } from '../../support/user-files.js';
 import { golds, jsonLines, load, texts } from './load-content.js';
 
@@ -115,6 +115,17 @@ it('draws a different picture for each built-in shapes problem, with each count 
   expect(new Set(data.rows.map(({ images }) => Buffer.from(images[0]).toString('hex'))).size).toBe(6);
 });
 
+it('gives each built-in story the answer that its words lead to', async () => {
+  const { rows } = await loadProblems({ builtin: 'stories', split: 'test' });
+  for (const { problem, gold } of rows) {
+    const [start, ...changes] = problem.text.split('. ').slice(0, 3);
+    const numberIn = (sentence) => Number(/\d+/.exec(sentence)[0]);
+    const [first, second] = changes.map((change) => (change.includes('more') ? 1 : -1) * numberIn(change));
+    expect(numberIn(start) + first).toBeGreaterThan(0);
+    expect(gold.answer).toBe(String(numberIn(start) + first + second));
+  }
+});
+
 describe('overlap', () => {
   const problemsOf = async (rows: object[]) => (await load(rows)).rows.map(({ problem }) => problem);
 
@@ -124,11 +135,14 @@ describe('overlap', () => {
     expect(overlap(train, other)).toBe(1);
   });
 
-  it('is none between the splits of the built-in arithmetic', async () => {
+  it.each([
+    ['arithmetic', [3000, 1000]],
+    ['stories', [2000, 500]],
+  ])('is none between the splits of the built-in %s', async (builtin, sizes) => {
     const [train, test] = await Promise.all(
-      ['train', 'test'].map((split) => loadProblems({ builtin: 'arithmetic', split })),
+      ['train', 'test'].map((split) => loadProblems({ builtin, split })),
     );
-    expect([train.rows.length, test.rows.length]).toEqual([3000, 1000]);
+    expect([train.rows.length, test.rows.length]).toEqual(sizes);
     expect(
       overlap(
         train.rows.map(({ problem }) => problem),

@@ -1,7 +1,7 @@
 /** The built-in picture set: count one to six circles. */
-import { deriveSeed, type Random, randomInteger, randomStream, shuffled } from '../../methods/random.js';
-import type { Candidate } from './dataset.js';
-import { derivedIds, fingerprintOf } from './fingerprint.js';
+import { deriveSeed, type Random, randomInteger, randomStream, shuffled } from '../../../methods/random.js';
+import type { Candidate } from '../dataset.js';
+import { candidatesOf } from './candidates.js';
 import { type Colour, encodePng } from './png.js';
 
 const QUESTION = 'How many circles are in the picture?';
@@ -37,17 +37,13 @@ type Scene = (Circle | null)[];
 export function shapes(split: 'train' | 'test'): Candidate[] {
   const all = distinctScenes(SIZES.test + SIZES.train);
   const scenes = split === 'test' ? all.slice(0, SIZES.test) : all.slice(SIZES.test);
-  const fingerprints = scenes.map((scene) => fingerprintOf(QUESTION, [JSON.stringify(scene)]));
-  const ids = derivedIds(fingerprints);
-  return scenes.map((scene, index) => {
-    const answer = String(scene.filter(Boolean).length);
-    return {
-      problem: { id: ids[index], text: QUESTION, columns: { problem: QUESTION } },
-      gold: { answer, columns: { answer } },
-      fingerprint: fingerprints[index],
-      readImages: () => Promise.resolve([draw(scene)]),
-    };
-  });
+  return candidatesOf(
+    scenes.map((scene) => ({
+      text: QUESTION,
+      answer: scene.filter(Boolean).length,
+      picture: { content: JSON.stringify(scene), draw: () => draw(scene) },
+    })),
+  );
 }
 
 /** Every six in a row show each count once, so any prefix is a fair sample. */

@@ -1,7 +1,7 @@
 /** The built-in set of sums, differences and products of small numbers. */
-import { deriveSeed, randomStream, shuffled } from '../../methods/random.js';
-import type { Candidate } from './dataset.js';
-import { derivedIds, fingerprintOf } from './fingerprint.js';
+import { deriveSeed, randomStream, shuffled } from '../../../methods/random.js';
+import type { Candidate } from '../dataset.js';
+import { candidatesOf } from './candidates.js';
 
 const SIZES = { train: 3000, test: 1000 };
 
@@ -45,13 +45,11 @@ export function arithmetic(split: 'train' | 'test'): Candidate[] {
     const share = shares[index % shares.length];
     return share[Math.floor(index / shares.length) % share.length];
   });
-  const texts = calculations.map(({ expression }) => `What is ${expression}?`);
-  const fingerprints = texts.map((text) => fingerprintOf(text));
-  const ids = derivedIds(fingerprints);
-  return calculations.map(({ kind, result }, index) => ({
-    problem: { id: ids[index], text: texts[index], columns: { problem: texts[index], kind } },
-    gold: { answer: String(result), columns: { answer: String(result) } },
-    fingerprint: fingerprints[index],
-    readImages: () => Promise.resolve([]),
-  }));
+  return candidatesOf(
+    calculations.map(({ kind, expression, result }) => ({
+      text: `What is ${expression}?`,
+      answer: result,
+      columns: { kind },
+    })),
+  );
 }
