@@ -117,6 +117,7 @@ it('draws a different picture for each built-in shapes problem, with each count 
 
 it('gives each built-in story the answer that its words lead to', async () => {
   const { rows } = await loadProblems({ builtin: 'stories', split: 'test' });
+  expect(new Set(rows.map(({ problem }) => problem.text)).size).toBe(500);
   for (const { problem, gold } of rows) {
     const [start, ...changes] = problem.text.split('. ').slice(0, 3);
     const numberIn = (sentence) => Number(/\d+/.exec(sentence)[0]);

@@ -1,12 +1,13 @@
 /** The built-in word problems. Each takes two steps with small numbers, so that tiny models can work it out. */
-import { deriveSeed, randomInteger, randomStream, shuffled, type Random } from '../../../methods/random.js';
+import { deriveSeed, randomStream, shuffled } from '../../../methods/random.js';
 import { sum } from '../../../methods/statistics.js';
 import type { Candidate } from '../dataset.js';
 import { candidatesOf } from './candidates.js';
 
 const SIZES = { train: 2000, test: 500 };
-const START = { min: 4, max: 20 };
-const CHANGE = { min: 2, max: 9 };
+const TEST_CALCULATIONS = 100;
+const STARTS = [2, 3, 4, 5, 6, 7, 8, 9, 10];
+const CHANGES = [-5, -4, -3, -2, 2, 3, 4, 5];
 
 /** In `gains` and `loses`, # stands for the number. */
 const SETTINGS = [
@@ -19,40 +20,33 @@ const SETTINGS = [
   { holder: 'basket', things: 'apples', gains: '# more are put in', loses: '# are eaten' },
   { holder: 'garage', things: 'cars', gains: '# more drive in', loses: '# drive out' },
 ];
+type Setting = (typeof SETTINGS)[number];
 
-interface Story {
-  text: string;
-  /** The start and the two changes, with their signs. */
-  terms: number[];
-}
+/** The start and the two changes, with their signs. */
+type Terms = [start: number, first: number, second: number];
 
+/** A split tells each of its calculations in one setting after another. No calculation is in both splits. */
 export function stories(split: 'train' | 'test'): Candidate[] {
-  const all = distinctStories(SIZES.test + SIZES.train);
-  const chosen = split === 'test' ? all.slice(0, SIZES.test) : all.slice(SIZES.test);
-  return candidatesOf(chosen.map(({ text, terms }) => ({ text, answer: sum(terms) })));
+  const all = shuffled(calculations(), randomStream(deriveSeed('stories')));
+  const own = split === 'test' ? all.slice(0, TEST_CALCULATIONS) : all.slice(TEST_CALCULATIONS);
+  const problems = Array.from({ length: SIZES[split] }, (_, index) => {
+    const [telling, place] = [Math.floor(index / own.length), index % own.length];
+    const setting = SETTINGS[(telling + place) % SETTINGS.length];
+    return { text: told(own[place], setting), answer: sum(own[place]) };
+  });
+  return candidatesOf(problems);
 }
 
-/** No two have the same terms, so no calculation crosses splits in other words. */
-function distinctStories(total: number): Story[] {
-  const random = randomStream(deriveSeed('stories'));
-  const found = new Map<string, Story>();
-  while (found.size < total) {
-    const story = randomStory(random);
-    const [start, first, second] = story.terms;
-    if (start + first > 0 && start + first + second > 0) found.set(story.terms.join(), story);
-  }
-  return [...found.values()];
+/** Something is left after each step. */
+function calculations(): Terms[] {
+  return STARTS.flatMap((start) =>
+    CHANGES.flatMap((first) => CHANGES.map((second): Terms => [start, first, second])),
+  ).filter(([start, first, second]) => start + first > 1 && start + first + second > 0);
 }
 
-function randomStory(random: Random): Story {
-  const [{ holder, things, gains, loses }] = shuffled(SETTINGS, random);
-  const start = randomInteger(random, START.min, START.max);
-  const changes = [0, 1].map(() => (random() < 0.5 ? 1 : -1) * randomInteger(random, CHANGE.min, CHANGE.max));
+function told([start, ...changes]: Terms, { holder, things, gains, loses }: Setting): string {
   const [first, second] = changes.map((change) =>
     (change > 0 ? gains : loses).replace('#', String(Math.abs(change))),
   );
-  return {
-    text: `A ${holder} has ${start} ${things}. First ${first}. Then ${second}. How many ${things} does it have now?`,
-    terms: [start, ...changes],
-  };
+  return `A ${holder} has ${start} ${things}. First ${first}. Then ${second}. How many ${things} does it have now?`;
 }
