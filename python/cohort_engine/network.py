@@ -33,6 +33,10 @@ class Network:
         self.device = device
         self.eyes = eyes
         self.on_activity = on_activity
+        if getattr(architecture.text, "num_key_value_heads", None) == 1:
+            # When all heads share their keys, this CUDA kernel gets the last of 32n + 1 tokens wrong:
+            # github.com/pytorch/pytorch/issues/191937.
+            torch.backends.cuda.enable_mem_efficient_sdp(False)
         self.model = load_model(folder, architecture, device)
         self.head = self.model.get_output_embeddings()
         self.takes_positions = "position_ids" in inspect.signature(self.model.forward).parameters
