@@ -76,6 +76,7 @@ describe('a comparison', () => {
     const [cheap, dear] = compare(['study']).results;
     const margin = (deviation: number) => (T * deviation) / Math.sqrt(3);
     expect(cheap).toMatchObject({ metric: SCORE, arm: 'cheap', at: 2, seeds: 3, difference: null });
+    expect(cheap).toMatchObject({ min: 0.2, max: 0.6 });
     expect([cheap.low, cheap.mean, cheap.high]).toEqual(
       [0.4 - margin(0.2), 0.4, 0.4 + margin(0.2)].map(near),
     );
@@ -191,6 +192,14 @@ describe('cohort compare', () => {
     expect(svg.match(/<circle/g)).toHaveLength(2);
     expect(svg).toMatch(/<path d="M64,[\d.]+H436" fill="none" stroke="#009e73"/);
     expect(svg).not.toMatch(/NaN|undefined|Infinity/);
+  });
+
+  it('plots the range of the seeds, which unlike the interval stays above zero', async () => {
+    const hasNegativeTick = async (...flags) => {
+      await project.succeed('compare', 'study', '--svg', 'spread.svg', ...flags);
+      return /<text[^>]*>-0/.test(readFileSync(project.path('spread.svg'), 'utf8'));
+    };
+    expect([await hasNegativeTick(), await hasNegativeTick('--range')]).toEqual([true, false]);
   });
 
   it('prints the curves as CSV', async () => {

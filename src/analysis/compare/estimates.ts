@@ -11,6 +11,9 @@ export interface Estimate {
   mean: number;
   low: number | null;
   high: number | null;
+  /** The lowest and the highest seed. */
+  min: number;
+  max: number;
   /** The seeds that the arm shares with the baseline. */
   pairs: number;
   difference: number | null;
@@ -37,6 +40,8 @@ export function estimateAt(at: number, arm: Seeded, baseline: Seeded | undefined
     mean: mean(values) as number,
     low: interval?.low ?? null,
     high: interval?.high ?? null,
+    min: Math.min(...values),
+    max: Math.max(...values),
     pairs: pairs.length,
     difference: mean(differences),
     difference_low: paired?.low ?? null,

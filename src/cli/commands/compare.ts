@@ -40,11 +40,14 @@ export const compare = new Command('compare')
     'also plot the curves, or with --against or --screen the results',
     fileEndingIn('.svg'),
   )
+  .option('--range', 'plot the range of the seeds in place of the interval')
   .action(async (names, options, command) => {
     const { db } = openWorkspace(rootOf(command));
     // One snapshot, since the runs may be training.
     const comparison = db.$client.transaction(() => compareRuns(db, names, options))();
-    if (options.svg)
-      await writeWhole(options.svg, (draft) => writeFileSync(draft, plotComparison(comparison)));
+    if (options.svg) {
+      const plot = plotComparison(comparison, options.range ? 'range' : 'interval');
+      await writeWhole(options.svg, (draft) => writeFileSync(draft, plot));
+    }
     await printComparison(comparison, options);
   });

@@ -18,8 +18,14 @@ const WORDY = /\b(?:is|are|was|because|since|so|which|the)\b|^(?:[A-Z][a-z]\b|[a
 export function isBareAnswer(text: string): boolean {
   if (text.length > MAX_ANSWER_CHARACTERS || /\S\s*\n\s*\S/.test(text)) return false;
   const plain = normalise(text);
-  const isUnfinished = !/^\s*(?:\$.*\$|\\[([])/.test(text) && UNFINISHED_SUM.test(splitUnit(plain).value);
+  const isUnfinished = !/^\s*(?:\$.*\$|\\[([])/.test(text) && restsOnSum(plain);
   return !isUnfinished && !WORDY.test(plain) && isMathematical(parseAnswer(plain));
+}
+
+/** "x = 23 + 45" and "23 + 45 ≈ 50" would be worth 68 too, and a policy learns to let the grader do its sums. */
+function restsOnSum(plain: string): boolean {
+  const exact = plain.split('≈')[0].split('=').at(-1) ?? '';
+  return UNFINISHED_SUM.test(splitUnit(exact.trim()).value);
 }
 
 /** "October 30" is an answer. "She has 42 left" and "It is 42" only hold one. */

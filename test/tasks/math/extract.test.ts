@@ -54,6 +54,10 @@ describe('no answer', () => {
 describe('the last number', () => {
   it.each([
     ['23 + 45 = 68', '68'],
+    ['23 + 45 ≈ 68.', '68'],
+    ['23 + 45 ≈ 50.', '50'],
+    ['18 - 17 ≈ 3 months.', '3'],
+    ['The answer is 23 + 45 ≈ 50.', '50'],
     ['It costs $5 for tea and $1,200.50 for cake.', '1200.5'],
     ['It falls to -4.', '-4'],
     ['We get 10-4', '4'],
@@ -69,7 +73,7 @@ describe('the last number', () => {
     ['\\frac{10}{9}', '\\frac{10}{9}'],
   ])('of %j is %s', (text, answer) => expect(extract(text, { lastNumber: true })).toBe(answer));
 
-  it.each(['23 + 45', '(23 + 45)', '23 + 45 equals', 'The answer is 23 + 45.'])(
+  it.each(['23 + 45', '(23 + 45)', '23 + 45 equals', 'x = 23 + 45', 'The answer is 23 + 45.'])(
     'of %j is not the sum that it repeats',
     (text) => {
       expect(extract(text, { lastNumber: true })).toBe('45');

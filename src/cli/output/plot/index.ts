@@ -11,8 +11,13 @@ const AXIS_TITLES = {
   tokens: 'tokens sampled in training',
   seconds: 'worker-seconds of training',
 };
+const CAPTIONS = {
+  interval: 'Means over seeds, with 95% intervals.',
+  range: 'Means over seeds, from the lowest seed to the highest.',
+};
 
-export function plotComparison(comparison: Comparison): string {
+export function plotComparison(measured: Comparison, spread: keyof typeof CAPTIONS): string {
+  const comparison = spread === 'range' ? withRanges(measured) : measured;
   const { arms, against, results, curves, gain } = comparison;
   const titles = [...new Set((against === null ? curves : results).map((row) => titleOf(row, gain)))];
   const panels = titles.map((title, index) => {
@@ -28,8 +33,19 @@ export function plotComparison(comparison: Comparison): string {
   return element('svg', { ...canvas, 'font-family': 'sans-serif', 'font-size': 12 }, [
     element('rect', { width, height, fill: 'white' }),
     ...panels,
-    ...legend(arms, legendTop),
+    ...legend(arms, CAPTIONS[spread], legendTop),
   ]);
+}
+
+/** The second quantity has no range, so it loses its interval. */
+function withRanges(comparison: Comparison): Comparison {
+  const ranged = <R extends Row>(row: R): R => ({ ...row, low: row.min, high: row.max });
+  const results = comparison.results.map((row) => ({
+    ...ranged(row),
+    against_low: null,
+    against_high: null,
+  }));
+  return { ...comparison, results, curves: comparison.curves.map(ranged) };
 }
 
 function titleOf({ metric, policy }: Row, gain: boolean): string {
@@ -65,17 +81,13 @@ function heightsOf(rows: Row[]): number[] {
   return rows.flatMap(({ mean, low, high }) => [low ?? mean, high ?? mean]);
 }
 
-function legend(arms: Comparison['arms'], top: number): string[] {
+function legend(arms: Comparison['arms'], caption: string, top: number): string[] {
   const lineAt = (index: number): number => top + index * LEGEND_LINE;
   return [
     ...arms.flatMap(({ arm }, index) => [
       element('path', { d: `M${PANEL.left},${lineAt(index)}h28`, ...lineStyle(index) }),
       text(arm, { x: PANEL.left + 36, y: lineAt(index) + 4 }),
     ]),
-    text('Means over seeds, with 95% intervals.', {
-      x: PANEL.left,
-      y: lineAt(arms.length) + 4,
-      fill: '#555',
-    }),
+    text(caption, { x: PANEL.left, y: lineAt(arms.length) + 4, fill: '#555' }),
   ];
 }
