@@ -1,7 +1,7 @@
 /** When two numbers or expressions are equal. */
 import type { Quantity } from './answer.js';
 import { agree } from './evaluate.js';
-import { distance, divide, fromInteger, magnitude } from './value.js';
+import { distance, divide, fromInteger, integerOf, magnitude } from './value.js';
 
 /** A decimal with this many places and significant digits stands for whatever rounds to it. */
 const ENOUGH_DIGITS = 6;
@@ -10,6 +10,10 @@ const ENOUGH_DIGITS = 6;
 const DOUBLE_ERROR = 1e-15;
 
 const CLOCK = /^0?(\d\d?(?: ?: ?[0-5]\d){1,2})$/;
+
+const ARITHMETIC = /^(?:[-+*/x\d.,(){} ]|\\frac)+$/;
+const NUMBER = /^-?[\d., ]+$/;
+const FRACTION = /^-?(?:\d+ ?)?(?:\d+ ?\/ ?\d+|\\frac ?(?:\{\d+\}|\d) ?(?:\{\d+\}|\d))$/;
 
 export function equalQuantities(a: Quantity, b: Quantity): boolean {
   if (a.unit !== null && b.unit !== null && a.unit !== b.unit) return false;
@@ -23,6 +27,18 @@ export function isRounding(decimal: Quantity, exact: Quantity): boolean {
   if (!/^-?[\d.]+$/.test(decimal.text) || !exact.isConstant) return false;
   const allowed = 0.5 * 10 ** -placesOf(decimal) + DOUBLE_ERROR * magnitude(exact.values[0]);
   return distance(decimal.values[0], exact.values[0]) <= allowed;
+}
+
+/** Whether `exact` is arithmetic left undone, and `decimal` is not its value, whether rounded or cut short. */
+export function isMiscalculated(exact: Quantity, decimal: Quantity): boolean {
+  if (!isUndone(exact) || !NUMBER.test(decimal.text) || decimal.unit === 'percent') return false;
+  return distance(decimal.values[0], exact.values[0]) >= 10 ** -placesOf(decimal);
+}
+
+/** 12/4 is a division left undone, but 1/3 is a result. */
+function isUndone({ text, values }: Quantity): boolean {
+  if (!ARITHMETIC.test(text) || NUMBER.test(text)) return false;
+  return !FRACTION.test(text) || integerOf(values[0]) !== null;
 }
 
 /** 25% stands for 0.25 as well as for 25, and 0.333333 for 1/3. */

@@ -2,7 +2,7 @@
 import { type Answer, parseAnswer, type Relation, type Tuple } from './answer.js';
 import { sharedPoints } from './evaluate.js';
 import { ascending, withoutPoints } from './intervals.js';
-import { isRounding } from './quantities.js';
+import { isMiscalculated, isRounding } from './quantities.js';
 import { areClose, divide, magnitude, subtract, type Value } from './value.js';
 
 /** Such as x, AB, x_1, f(x), |AB| or \angle ABC. */
@@ -17,11 +17,16 @@ export function subjectOf(answer: Answer): string | null {
   return isEquation(answer) ? nameOf(answer.sides[0]) : null;
 }
 
-/** The last side of a chain of equalities. Of 2/3 ≈ 0.67 it is 2/3, and 0.67 too since that is rightly rounded. */
+/**
+ * The last side of a chain of equalities. Of 2/3 ≈ 0.67 it is 2/3, and 0.67 too since that is rightly rounded.
+ * Of 18 - 17 ≈ 3 it is 3, or else a policy learns to repeat the problem and let the grader work it out.
+ */
 export function resultsOf({ sides, signs }: Relation): Answer[] {
   const [exact, last] = sides.slice(-2);
   if (signs.at(-1) !== '≈' || exact.form !== 'quantity' || !exact.isConstant) return [last];
-  return last.form === 'quantity' && isRounding(last, exact) ? [exact, last] : [exact];
+  if (last.form !== 'quantity') return [exact];
+  if (isMiscalculated(exact, last)) return [last];
+  return isRounding(last, exact) ? [exact, last] : [exact];
 }
 
 /** Whether an equation states a value, as x = 5, a : b = 2 and 2 + 3 = 5 do, and is no condition like 2x + y = 5. */

@@ -114,6 +114,11 @@ const CASES = {
     x - 2y + 1 = 0 == -2x + 4y = 2
     \frac23 == \frac23 \approx 0.67
     0.67 == \frac23 \approx 0.67
+    \frac23 == \frac23 \approx 0.9
+    5/3 == 1 + 2/3 \approx 1.66
+    1/4 == 1 - 3/4 \approx 25\%
+    3\sqrt{13} == 3\sqrt{13} \approx 12.8
+    3 == 18 - 17 \approx 3
     x \le 5 == 5 >= x
     x + y < 1 == 2 - 2x > 2y
     y = x^2 == f(x) = x^2
@@ -124,6 +129,11 @@ const CASES = {
     2x + 3y = 6 != 6
     x + y = 0 != x - y = 0
     6 != 5 \approx 6.0
+    1 != 18 - 17 \approx 3
+    1 != x = 18 - 17 \approx 2
+    3 != 12 / 4 \approx 5
+    3 != \frac{12}{4} \approx 5
+    12 != 3 \times 4 \approx 15
     x > 5 != x \ge 5
     x > 5 != x < 5
     5 != x > 5
