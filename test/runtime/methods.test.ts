@@ -6,7 +6,7 @@ const project = new Project();
 const ONE_POLICY = { policies: { b: null }, data: { eval: null }, rounds: 2 };
 
 async function train(name, changes) {
-  await project.succeed('run', project.experiment(name, changes));
+  return project.succeed('run', project.experiment(name, changes));
 }
 
 function groupsOf(run, policy) {
@@ -202,7 +202,8 @@ test("Co-rewarding's teacher trails its student", async () => {
 
 test('an evaluation can skip the start, and measure how texts differ', async () => {
   const evaluation = { every: 1, skipStart: true, diversity: true };
-  await train('varied', { method: 'grpo', policies: { b: null }, rounds: 2, evaluation });
+  const { stdout } = await train('varied', { method: 'grpo', policies: { b: null }, rounds: 2, evaluation });
+  expect(stdout).toMatch(/sums +a +pass@1 +- +[\d.]+% +-\n/);
   const rounds = project.query(
     "SELECT DISTINCT round FROM rollout_history WHERE run = 'varied' AND split = 'sums'",
   );

@@ -45,12 +45,14 @@ function beforeAndAfter(scores: Score[], { firstRound }: Run): string {
     const [before, after] = [first, last].map(({ metrics }) => metrics[metric] ?? 0);
     const show = metric === 'reward' ? (value: number): string => value.toFixed(3) : percent;
     const change = `${after < before ? '' : '+'}${show(after - before).replace('%', '')}`;
-    const lone = last.round === firstRound ? [show(before), null, null] : [null, show(after), null];
+    const [hasBefore, hasAfter] = [first.round <= firstRound, last.round > firstRound];
     return [
       last.set,
       last.answerer,
       metric,
-      ...(first === last ? lone : [show(before), show(after), change]),
+      hasBefore ? show(before) : null,
+      hasAfter ? show(after) : null,
+      hasBefore && hasAfter ? change : null,
     ];
   });
   return table(['set', 'policy', 'metric', 'before', 'after', 'change'], rows);
