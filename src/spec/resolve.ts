@@ -8,7 +8,7 @@ import { parseSection, refuse, suggest, type KeyPath } from './faults.js';
 import { learnersOf, rolloutsOf, stagesOf } from './graph.js';
 import { METHODS } from './methods/index.js';
 import type { Recipe } from './methods/method.js';
-import { TRAIN } from './names.js';
+import { SCREEN, TRAIN } from './names.js';
 import { overlay, type Mapping } from './overrides.js';
 import { placementSchema } from './placement.js';
 import { policySamplingSchema } from './sampling.js';
@@ -137,6 +137,7 @@ function resolveEvalSets({ data, task = {}, evaluation }: Written): Record<strin
     const path = ['data', 'eval', name];
     const { holdout, samples = evaluation.samples, task: ownTask = {}, sampling, ...source } = set;
     if (name === TRAIN) refuse(path, 'That is the name of the training problems. Choose another.');
+    if (name === SCREEN) refuse(path, 'That is the name of the problems of `cohort screen`. Choose another.');
     if (holdout && !holdsOut)
       refuse([...path, 'holdout'], 'Nothing is held out. Add `holdout: 200` to data.train.');
     if (holdout && Object.keys(source).some((key) => key !== 'limit')) {

@@ -78,6 +78,7 @@ describe('a fault names file, line, key and fix', () => {
     ['x: { builtin: arithmetic, path: a.csv }', /^main.yaml:9: data.eval.x: Give exactly one of/],
     ['x: { holdout: true }', /^main.yaml:9: data.eval.x.holdout: Nothing is held out/],
     ['train: { builtin: arithmetic }', /^main.yaml:9: data.eval.train: .* Choose another/],
+    ['screen: { builtin: arithmetic }', /^main.yaml:9: data.eval.screen: .* Choose another/],
     ['a.b: { builtin: arithmetic }', /^main.yaml:9: data.eval.a.b: A name is a letter/],
   ])('for the evaluation set %j', (line, message) => {
     expect(refusalOf(`${VALID}  eval:\n    ${line}`)).toMatch(message);

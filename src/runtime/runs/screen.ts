@@ -47,6 +47,7 @@ function evaluationOf(experiment: Experiment): Experiment {
     data: { train: data.train, eval: { [SCREEN]: set } },
     evaluation: {
       ...experiment.evaluation,
+      diversity: false,
       stages: screeningGraph(experiment.stages, candidatesOf(experiment)),
     },
   };
