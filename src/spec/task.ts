@@ -20,6 +20,14 @@ export const taskSchema = z.strictObject({
     .optional()
     .describe("The system prompt. By default it asks for the kind's usual answer."),
   template: z.string().optional().describe('The user message, with {problem} and any {column} filled in.'),
+  rivalTemplate: z
+    .string()
+    .refine(
+      (template) => template.includes('{problem}') && template.includes('{summary}'),
+      'Put both {problem} and {summary} in it.',
+    )
+    .optional()
+    .describe("A challenger's user message, with the usual one as {problem} and the rival's {summary}."),
   examples: z.array(exampleSchema).default([]).describe('Few-shot turns shown before each problem.'),
   chatTemplate: z
     .boolean()

@@ -5,6 +5,10 @@ import { defaultSystem } from './format.js';
 import type { Kind } from './kind.js';
 import { fillTemplate } from './template.js';
 
+const RIVAL_TEMPLATE =
+  '{problem}\n\nA rival made this attempt, which may be wrong:\n{summary}\n\n' +
+  'Write your own solution to the problem, with your own answer.';
+
 export async function buildPrompt(
   settings: TaskSettings,
   kind: Kind,
@@ -15,7 +19,7 @@ export async function buildPrompt(
   const messages =
     typeof posed === 'string' ? [...preamble(settings, kind), question(settings, posed, problem)] : posed;
   return {
-    messages: rivalSummary === undefined ? messages : withRival(messages, rivalSummary),
+    messages: rivalSummary === undefined ? messages : withRival(settings, messages, rivalSummary),
     chatTemplate: settings.chatTemplate,
   };
 }
@@ -35,11 +39,15 @@ function question({ template }: TaskSettings, posed: string, problem: Problem): 
   return { role: 'user', content };
 }
 
-function withRival(messages: Message[], summary: string): Message[] {
-  const challenge =
-    `\n\nA rival made this attempt, which may be wrong:\n${summary}\n\n` +
-    'Write your own solution to the problem, with your own answer.';
+function withRival(
+  { rivalTemplate = RIVAL_TEMPLATE }: TaskSettings,
+  messages: Message[],
+  summary: string,
+): Message[] {
+  // In one pass, so that braces in the problem or the summary stay text.
+  const challenge = (problem: string): string =>
+    rivalTemplate.replace(/\{problem\}|\{summary\}/g, (slot) => (slot === '{problem}' ? problem : summary));
   const last = messages.findLastIndex(({ role }) => role === 'user');
-  if (last < 0) return [...messages, { role: 'user', content: challenge.trimStart() }];
-  return messages.with(last, { role: 'user', content: messages[last].content + challenge });
+  if (last < 0) return [...messages, { role: 'user', content: challenge('').trim() }];
+  return messages.with(last, { role: 'user', content: challenge(messages[last].content) });
 }

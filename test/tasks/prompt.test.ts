@@ -34,6 +34,16 @@ describe('a prompt', () => {
     const { messages } = await promptOf({}, 'It is [?].');
     expect(messages[1].content).toMatch(/^What is.*may be wrong:\nIt is \[\?\]\..*your own/s);
   });
+
+  it("puts a rival's summary where rivalTemplate says, and fills nothing in twice", async () => {
+    const settings = { template: 'Q: {problem}', rivalTemplate: 'Rival: {summary} {problem}' };
+    const { messages } = await promptOf(settings, '$& {problem}');
+    expect(messages[1].content).toBe(`Rival: $& {problem} Q: ${PROBLEM.text}`);
+  });
+
+  it.each(['{problem}', '{summary}'])('refuses a rivalTemplate with only %s', async (rivalTemplate) => {
+    await expect(promptOf({ rivalTemplate }, 'It is [?].')).rejects.toThrow(/Put both/);
+  });
 });
 
 describe('a template', () => {

@@ -14,7 +14,7 @@ import { pinsFrom, splitsFrom } from './inherit.js';
 
 /** Settings that shape prompts, samples or weights. */
 const NEEDS_NEW_SAMPLES =
-  /^(seed|sampling|training|data\.train|policies|task\.(kind|system|template|examples|chatTemplate|format))(\.|$)/;
+  /^(seed|sampling|training|data\.train|policies|task\.(kind|system|template|rivalTemplate|examples|chatTemplate|format))(\.|$)/;
 
 export async function replayRun(
   workspace: Workspace,
