@@ -119,11 +119,10 @@ it('gives each built-in story the answer that its words lead to', async () => {
   const { rows } = await loadProblems({ builtin: 'stories', split: 'test' });
   expect(new Set(rows.map(({ problem }) => problem.text)).size).toBe(500);
   for (const { problem, gold } of rows) {
-    const [start, ...changes] = problem.text.split('. ').slice(0, 3);
-    const numberIn = (sentence) => Number(/\d+/.exec(sentence)[0]);
-    const [first, second] = changes.map((change) => (change.includes('more') ? 1 : -1) * numberIn(change));
-    expect(numberIn(start) + first).toBeGreaterThan(0);
-    expect(gold.answer).toBe(String(numberIn(start) + first + second));
+    const [start, change] = problem.text.match(/\d+/g).map(Number);
+    const left = problem.text.includes('more') ? start + change : start - change;
+    expect(left).toBeGreaterThan(0);
+    expect(gold.answer).toBe(String(left));
   }
 });
 

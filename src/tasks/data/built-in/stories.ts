@@ -1,13 +1,12 @@
-/** The built-in word problems. Each takes two steps with small numbers, so that tiny models can work it out. */
+/** The built-in word problems. Each asks for one choice and one sum, which a tiny model can work out in words. */
 import { deriveSeed, randomStream, shuffled } from '../../../methods/random.js';
-import { sum } from '../../../methods/statistics.js';
 import type { Candidate } from '../dataset.js';
 import { candidatesOf } from './candidates.js';
 
 const SIZES = { train: 2000, test: 500 };
 const TEST_CALCULATIONS = 100;
-const STARTS = [2, 3, 4, 5, 6, 7, 8, 9, 10];
-const CHANGES = [-5, -4, -3, -2, 2, 3, 4, 5];
+const STARTS = Array.from({ length: 30 }, (_, index) => 10 + index);
+const CHANGES = [2, 3, 4, 5, 6, 7, 8, 9].flatMap((size) => [size, -size]);
 
 /** In `gains` and `loses`, # stands for the number. */
 const SETTINGS = [
@@ -22,31 +21,25 @@ const SETTINGS = [
 ];
 type Setting = (typeof SETTINGS)[number];
 
-/** The start and the two changes, with their signs. */
-type Terms = [start: number, first: number, second: number];
+interface Calculation {
+  start: number;
+  change: number;
+}
 
 /** A split tells each of its calculations in one setting after another. No calculation is in both splits. */
 export function stories(split: 'train' | 'test'): Candidate[] {
-  const all = shuffled(calculations(), randomStream(deriveSeed('stories')));
+  const calculations = STARTS.flatMap((start) => CHANGES.map((change) => ({ start, change })));
+  const all = shuffled(calculations, randomStream(deriveSeed('stories')));
   const own = split === 'test' ? all.slice(0, TEST_CALCULATIONS) : all.slice(TEST_CALCULATIONS);
   const problems = Array.from({ length: SIZES[split] }, (_, index) => {
     const [telling, place] = [Math.floor(index / own.length), index % own.length];
     const setting = SETTINGS[(telling + place) % SETTINGS.length];
-    return { text: told(own[place], setting), answer: sum(own[place]) };
+    return { text: told(own[place], setting), answer: own[place].start + own[place].change };
   });
   return candidatesOf(problems);
 }
 
-/** Something is left after each step. */
-function calculations(): Terms[] {
-  return STARTS.flatMap((start) =>
-    CHANGES.flatMap((first) => CHANGES.map((second): Terms => [start, first, second])),
-  ).filter(([start, first, second]) => start + first > 1 && start + first + second > 0);
-}
-
-function told([start, ...changes]: Terms, { holder, things, gains, loses }: Setting): string {
-  const [first, second] = changes.map((change) =>
-    (change > 0 ? gains : loses).replace('#', String(Math.abs(change))),
-  );
-  return `A ${holder} has ${start} ${things}. First ${first}. Then ${second}. How many ${things} does it have now?`;
+function told({ start, change }: Calculation, { holder, things, gains, loses }: Setting): string {
+  const event = (change > 0 ? gains : loses).replace('#', String(Math.abs(change)));
+  return `A ${holder} has ${start} ${things}. Then ${event}. How many ${things} does it have now?`;
 }
