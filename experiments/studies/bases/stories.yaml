@@ -1,8 +1,8 @@
-# Short worked solutions to two-step word problems, which the 135M model gets right often enough to learn from.
+# Short worked solutions to word problems, which the 135M model gets right about half the time, in varied words.
 method: grpo
 rounds: 8
 policies:
-  first: { model: HuggingFaceTB/SmolLM2-135M-Instruct }
+  first: { model: HuggingFaceTB/SmolLM2-135M-Instruct, precision: int8 }
 data:
   train: { builtin: stories }
   eval:
@@ -12,9 +12,11 @@ task:
   system: ''
   lastNumber: true
   examples:
-    - problem: A tree has 9 birds. First 5 fly off. Then 3 more land. How many birds does it have now?
-      answer: After 5 fly off, 9 - 5 = 4 are left. With 3 more, 4 + 3 = 7.
-    - problem: A jar has 6 coins. First 2 more go in. Then 3 are spent. How many coins does it have now?
-      answer: 2 more go in, so 6 + 2 = 8. Then 3 are spent, so 8 - 3 = 5.
-sampling: { problems: 6, group: 8, temperature: 0.7, maxTokens: 40 }
+    - problem: A tree has 14 birds. Then 5 fly off. How many birds does it have now?
+      answer: After 5 fly off, 14 - 5 = 9 are left.
+    - problem: A jar has 21 coins. Then 4 more go in. How many coins does it have now?
+      answer: 4 more go in, so 21 + 4 = 25.
+  rivalTemplate: "A rival tried: {summary}\n\n{problem}"
+sampling: { problems: 4, group: 8, temperature: 1.0, maxTokens: 24 }
 training: { learningRate: 1.0e-3, lora: { rank: 8 } }
+metrics: { encoder: none }
