@@ -202,6 +202,19 @@ describe('cohort compare', () => {
     expect([await hasNegativeTick(), await hasNegativeTick('--range')]).toEqual([true, false]);
   });
 
+  it('writes a tiny value with an exponent only where the mean is tiny too', async () => {
+    for (const [name, rate, score] of [
+      ['slow', 3e-4, 0.5],
+      ['fast', 5e-4, 0.5002],
+    ]) {
+      saveCurve(db, train(name, { seed: 1, scores: { 2: score } }), 'train/learning-rate', { 2: rate });
+    }
+    const metrics = ['--metric', SCORE, '--metric', 'train/learning-rate'];
+    const { stdout } = await project.succeed('compare', 'slow', 'fast', ...metrics);
+    expect(stdout).toMatch(/fast .* 0.500 .* \+0.000 /);
+    expect(stdout).toMatch(/fast .* 5.0e-4 .* \+2.0e-4 /);
+  });
+
   it('prints the curves as CSV', async () => {
     const rows = parse((await project.succeed('compare', 'study', '--csv')).stdout, {
       columns: true,

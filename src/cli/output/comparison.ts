@@ -48,6 +48,7 @@ function printCurves({ by, curves }: Comparison): Promise<void> {
 }
 
 function cellsOf(row: Result): Cell[] {
+  const { decimal, interval } = numeralsFor(row.mean);
   return [
     row.metric,
     row.policy || null,
@@ -65,15 +66,23 @@ function cellsOf(row: Result): Cell[] {
 
 function placedCellsOf(row: Result): Cell[] {
   const { against, against_low: low, against_high: high } = row;
+  const { decimal, interval } = numeralsFor(against ?? 0);
   return [...cellsOf(row), against === null ? null : decimal(against), interval(low, high)];
 }
 
-function interval(low: number | null, high: number | null): string | null {
-  return low === null || high === null ? null : `${decimal(low)} to ${decimal(high)}`;
+interface Numerals {
+  decimal: (value: number) => string;
+  interval: (low: number | null, high: number | null) => string | null;
 }
 
-/** Three places suit shares, and would hide a learning rate. */
-function decimal(value: number): string {
-  const isTiny = Math.abs(value) > 1e-12 && Math.abs(value) < 1e-3;
-  return isTiny ? value.toExponential(1) : value.toFixed(3);
+/** Three places suit shares, and would hide a learning rate. The mean tells which of the two a row holds. */
+function numeralsFor(mean: number): Numerals {
+  const decimal: Numerals['decimal'] = (value) => {
+    const isTiny = Math.abs(mean) < 0.01 && Math.abs(value) > 1e-12 && Math.abs(value) < 1e-3;
+    return isTiny ? value.toExponential(1) : value.toFixed(3);
+  };
+  return {
+    decimal,
+    interval: (low, high) => (low === null || high === null ? null : `${decimal(low)} to ${decimal(high)}`),
+  };
 }
