@@ -5,8 +5,7 @@ import { isatty } from 'node:tty';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { CommanderError } from '@commander-js/extra-typings';
-import { isDiskFull } from '../db/connection.js';
-import { codeOf, InputError, messageOf } from '../system/errors.js';
+import { codeOf, InputError, isDiskFull, messageOf } from '../system/errors.js';
 import { EXIT } from './exit-codes.js';
 import { TERMINALS } from './interruption.js';
 import { say } from './output/terminal.js';
@@ -30,11 +29,12 @@ process.on('exit', () =>
   TERMINALS.filter((descriptor) => !isatty(descriptor)).forEach((descriptor) => closeSync(descriptor)),
 );
 
-// Node hangs at exit if a compiler thread is waiting for a garbage collection (nodejs/node#54918), so one comes first.
-process.on('exit', () => {
+/** Node hangs at exit if a compiler thread is waiting for a garbage collection (nodejs/node#54918), so one comes first. */
+function collectGarbage(): void {
   setFlagsFromString('--expose-gc');
   runInNewContext('gc()');
-});
+}
+process.on('exit', collectGarbage);
 
 process.stdout.on('error', (error) => {
   // A run goes on pausing after its terminal has closed. A reader such as `head` may close the pipe early.
@@ -45,7 +45,10 @@ process.stderr.on('error', () => undefined);
 process.on('uncaughtException', (error) => process.exit(exitCodeFor(error)));
 
 try {
-  await createProgram().parseAsync();
+  const program = await createProgram(process.argv.slice(2));
+  // The command's modules have work of their own at exit, which must come before the collection.
+  process.off('exit', collectGarbage).on('exit', collectGarbage);
+  await program.parseAsync();
 } catch (error) {
   process.exitCode = exitCodeFor(error);
 }

@@ -12,8 +12,11 @@ import {
 } from '../runtime/workspace.js';
 
 export const jsonOption = new Option('--json', 'print JSON');
-export const nameOption = new Option('--name <name>', 'the name of the new run');
-export const detachOption = new Option('--detach', 'go on in the background');
+export const nameOption = new Option(
+  '--name <name>',
+  'the name of the new run (default: derived from the experiment or the parent)',
+);
+export const detachOption = new Option('--detach', "train in the background, and print the run's name");
 export const gpusOption = new Option('--gpus <list>', 'place the policies on these GPUs, such as 0,1 or all');
 
 export const setOption = new Option('--set <key=value>', 'change a setting; may be repeated')

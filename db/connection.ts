@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import Database from 'better-sqlite3';
 import { drizzle, type BetterSQLite3Database } from 'drizzle-orm/better-sqlite3';
-import { codeOf, InputError } from '../system/errors.js';
+import { codeOf, InputError, isDiskFull } from '../system/errors.js';
 import { migrate, MIGRATIONS, refuseIfNewer } from './migrate.js';
 
 export type Db = BetterSQLite3Database & { $client: Database.Database };
@@ -90,11 +90,6 @@ export function flushLog(client: Database.Database): void {
   } finally {
     client.pragma(`busy_timeout = ${BUSY_TIMEOUT_MS}`);
   }
-}
-
-/** SQLite reports an exceeded quota, and a `-shm` file that cannot grow, as faults of input and output. */
-export function isDiskFull(error: unknown): boolean {
-  return /^(ENOSPC|EDQUOT|EFBIG|SQLITE_FULL|SQLITE_IOERR_(WRITE|SHMOPEN|SHMSIZE))$/.test(codeOf(error) ?? '');
 }
 
 /** For a write that can be done without. */

@@ -1,7 +1,8 @@
 /** Deletes a run's rows and gives their space back, in transactions short enough for other runs to go on. */
 import { setTimeout } from 'node:timers/promises';
 import { eq } from 'drizzle-orm';
-import { atomically, flushLog, isDiskFull, unlessDiskFull, type Db } from './connection.js';
+import { atomically, flushLog, unlessDiskFull, type Db } from './connection.js';
+import { isDiskFull } from '../system/errors.js';
 import { deleteUnusedSets } from './problem-sets.js';
 import { runs } from './schema.js';
 

@@ -1,23 +1,20 @@
-/** What the commands `plan`, `run`, `watch`, `predict` and `query` do, for programs. docs/library.md has examples. */
+/**
+ * What the commands `plan`, `run`, `watch`, `predict` and `query` do, for programs. docs/library.md has examples.
+ * Each function imports its own machinery, so that a program which only reads does not wait for it.
+ */
 import { join } from 'node:path';
-import { collapsesOfTraining } from '../analysis/collapse/health.js';
 import { openReadOnly, type Db } from '../db/connection.js';
 import { metricsOfPhase } from '../db/metrics.js';
 import { closedPhasesOf } from '../db/phases.js';
 import { runNamed, runWithId } from '../db/runs.js';
 import { queryRows, type SqlValue } from '../db/user-query.js';
 import { requireSameBuildAsHost } from './lock.js';
-import { predictFile, type Prediction, type Predictions } from './predict/index.js';
-import { outline } from './preflight/outline.js';
+import type { Prediction, Predictions } from './predict/index.js';
 import type { Reporter } from './reporter.js';
 import { briefOf } from './runs/brief.js';
-import { onGpus } from './runs/gpus.js';
-import { launchRun } from './runs/launch.js';
-import { checkpointNamed } from './runs/rounds.js';
-import { superviseRuns } from './supervise.js';
 import { waitUnlessAborted } from './wait.js';
 import { noticeDeadHost, openWorkspace, readWorkspace, workspaceRoot } from './workspace.js';
-import { loadExperiment, type LoadedExperiment } from '../spec/file/load.js';
+import type { LoadedExperiment } from '../spec/file/load.js';
 
 export interface WorkspaceOptions {
   /** By default COHORT_HOME, or else ./.cohort. */
@@ -96,12 +93,16 @@ const POLL_MS = 200;
 
 /** Checks an experiment and estimates its run. It throws an `InputError` that names the fault and the fix. */
 export async function plan(file: string, options: PlanOptions = {}): Promise<Plan> {
+  const { outline } = await import('./preflight/outline.js');
   const artifacts = join(workspaceRoot(options.home), 'artifacts');
   return outline(await load(file, options), artifacts, reporterOf(options));
 }
 
 /** Trains until the run ends or is paused. A run that fails does not throw: its summary has the reason. */
 export async function run(file: string, options: RunOptions = {}): Promise<RunSummary> {
+  const { collapsesOfTraining } = await import('../analysis/collapse/health.js');
+  const { launchRun } = await import('./runs/launch.js');
+  const { superviseRuns } = await import('./supervise.js');
   const { home, signal = new AbortController().signal, onRound } = options;
   const reporter = reporterOf(options);
   const { workspace, run: started } = await launchRun(
@@ -152,6 +153,8 @@ export async function* predict(
   file: string,
   options: PredictOptions = {},
 ): AsyncGenerator<Prediction> {
+  const { predictFile } = await import('./predict/index.js');
+  const { checkpointNamed } = await import('./runs/rounds.js');
   const { home, signal = new AbortController().signal, onProgress = () => undefined } = options;
   requireSameBuildAsHost(workspaceRoot(home));
   const workspace = openWorkspace(workspaceRoot(home));
@@ -190,7 +193,9 @@ export function query<Row = Record<string, unknown>>(
   }
 }
 
-function load(file: string, options: PlanOptions): Promise<LoadedExperiment> {
+async function load(file: string, options: PlanOptions): Promise<LoadedExperiment> {
+  const { loadExperiment } = await import('../spec/file/load.js');
+  const { onGpus } = await import('./runs/gpus.js');
   return onGpus(loadExperiment(file, assignmentsOf(options)), options.gpus);
 }
 

@@ -2,9 +2,10 @@
  * Stays with runs until they end, and with the forks that go on in their place after a rollback. This process hosts
  * the workspace if no other does, or when the other one ends.
  */
-import { atomically, isDiskFull } from '../db/connection.js';
+import { atomically } from '../db/connection.js';
 import { latestOf, rollbacksFrom } from '../db/rollbacks.js';
 import { interruptRunning, type Run } from '../db/runs.js';
+import { isDiskFull } from '../system/errors.js';
 import type { HostOptions } from './host/host.js';
 import { requireSameBuildAsHost, tryLock, type Lock } from './lock.js';
 import { notifyFor } from './notify.js';

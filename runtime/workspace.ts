@@ -17,7 +17,6 @@ import { join, resolve } from 'node:path';
 import type { Home } from '../activities/coordinator/home.js';
 import {
   DATABASE,
-  isDiskFull,
   isOutdated,
   isUnwritable,
   openDatabase,
@@ -26,7 +25,7 @@ import {
   type Db,
 } from '../db/connection.js';
 import { idsWithStatus, interruptRunning } from '../db/runs.js';
-import { codeOf, InputError, messageOf } from '../system/errors.js';
+import { codeOf, InputError, isDiskFull, messageOf } from '../system/errors.js';
 import { ifUnhosted, requireLocksReachHost } from './lock.js';
 import { makePrivate } from './privacy.js';
 

@@ -1,33 +1,90 @@
 /** Compiles the source into dist/. Types are checked apart, by `npm run typecheck`. */
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { chmodSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 import { globSync } from 'tinyglobby';
 
 const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+const readJson = (path) => JSON.parse(readFileSync(inProject(path), 'utf8'));
+
+const { include, exclude } = readJson('tsconfig.json');
+const SOURCES = globSync(include, { cwd: inProject(''), ignore: exclude })
+  .filter((file) => file.endsWith('.ts'))
+  .toSorted();
+
+/** The package's exports, and the files that are started by their path as a process or a thread. */
+const ENTRY_POINT = /^index\.ts$|(\/main|thread)\.ts$/;
+/** Most commands need these, and Node takes longer to load their many files than a short command takes to run. */
+const INLINED_LIBRARIES = [
+  '@commander-js/extra-typings',
+  'commander',
+  'drizzle-orm',
+  'ml-matrix',
+  'yaml',
+  'zod',
+];
+/** Some of those are CommonJS. */
+const DEFINE_REQUIRE =
+  "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);";
 
 const PAGE = inProject('dashboard/page/');
 const PAGE_LIBRARIES = ['preact', 'uplot'];
 
-/** One file for each source file, since engines and helpers start as processes of their own. */
-async function compile() {
-  const { include, exclude } = JSON.parse(readFileSync(inProject('tsconfig.json'), 'utf8'));
-  const sources = globSync(include, { cwd: inProject(''), ignore: exclude, absolute: true });
-  const entryPoints = sources.filter((file) => file.endsWith('.ts'));
-  await build({ entryPoints, outdir: inProject('dist'), target: 'node20' });
+/** The code is split at each `import()`, so a process loads a few files, and only the code that it can reach. */
+async function bundleProgram() {
+  const { dependencies, optionalDependencies } = readJson('package.json');
+  const libraries = Object.keys({ ...dependencies, ...optionalDependencies });
+  const { metafile } = await build({
+    absWorkingDir: inProject(''),
+    entryPoints: SOURCES.filter((file) => ENTRY_POINT.test(file)),
+    outdir: 'dist',
+    chunkNames: 'chunks/[name]-[hash]',
+    bundle: true,
+    splitting: true,
+    external: libraries.filter((name) => !INLINED_LIBRARIES.includes(name)),
+    banner: { js: DEFINE_REQUIRE },
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    metafile: true,
+  });
   chmodSync(inProject('dist/cli/main.js'), 0o755);
+  writeLicences(Object.keys(metafile.inputs));
+  removeAllBut(Object.keys(metafile.outputs));
 }
 
-/** What is left of a deleted source file would count towards the build's id. */
-function removeStaleOutputs() {
-  for (const file of readdirSync(inProject('dist'), { recursive: true })) {
-    if (!file.endsWith('.js') || /^(dashboard.assets.|workflows.bundle\.js$)/.test(file)) continue;
-    if (!existsSync(inProject(file.replace(/js$/, 'ts')))) rmSync(join(inProject('dist'), file));
-  }
+function writeLicences(inputs) {
+  const folders = new Set(
+    inputs.flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []),
+  );
+  const notices = [...folders].toSorted().map((folder) => {
+    const cwd = resolve(inProject(''), folder);
+    const { name, version, license } = JSON.parse(readFileSync(join(cwd, 'package.json'), 'utf8'));
+    const files = globSync('{licen[cs]e,notice}*', { cwd, absolute: true, caseSensitiveMatch: false });
+    // Apache's text names no owner, so some packages leave it out. It is the same as this project's.
+    if (files.length === 0 && license === 'Apache-2.0') files.push(inProject('LICENSE'));
+    if (files.length === 0) throw new Error(`${name} has no licence file, so it cannot be inlined.`);
+    return [`=== ${name} ${version} (${license}) ===`, ...files.map((file) => readFileSync(file, 'utf8'))];
+  });
+  writeFileSync(inProject('dist/LICENSES.txt'), notices.flat().join('\n\n'));
+}
+
+/** The folder is not emptied beforehand, since a run may be going on from it. */
+function removeAllBut(outputs) {
+  const ignore = [...outputs, 'dist/dashboard/assets', 'dist/workflows'];
+  for (const file of globSync('dist/**/*.js', { cwd: inProject(''), ignore, absolute: true })) rmSync(file);
+}
+
+/** For the build's id. The bundle cannot serve, since it differs between two installs of one commit. */
+function hashSources() {
+  const hash = createHash('sha256');
+  for (const file of SOURCES) hash.update(`\0${file}\0`).update(readFileSync(inProject(file)));
+  writeFileSync(inProject('dist/sources.sha256'), hash.digest('hex'));
 }
 
 /** The dashboard's page, with its libraries and their licences inside, so that it asks no other host for anything. */
@@ -55,6 +112,8 @@ function declareExports() {
 
 /** A worker that had to bundle the workflow itself would start four seconds later. */
 async function bundleWorkflow() {
+  const entryPoints = SOURCES.filter((file) => file.startsWith('workflows/')).map(inProject);
+  await build({ entryPoints, outdir: inProject('dist/workflows'), target: 'node20' });
   const workflowsPath = inProject('dist/workflows/run.js');
   const failureConverterPath = inProject('dist/workflows/failure-converter.js');
   const logger = new DefaultLogger('ERROR');
@@ -62,8 +121,8 @@ async function bundleWorkflow() {
   writeFileSync(inProject('dist/workflows/bundle.js'), code);
 }
 
-await compile();
-removeStaleOutputs();
+await bundleProgram();
+hashSources();
 await bundlePage();
 declareExports();
 await bundleWorkflow();

@@ -1,13 +1,8 @@
 /** Identifies the code that this process runs by its content. Two checkouts can differ and still share a version. */
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join, sep } from 'node:path';
 import { packageFile } from './installation.js';
-
-const CODE_FOLDERS = ['dist', 'python'];
-const CODE_FILE = /\.(js|py)$/;
-/** Bundles are made from the other files and from libraries, so they can differ between two installs of one commit. */
-const BUNDLE = /^dist\/(workflows\/bundle\.js|dashboard\/assets\/)/;
 
 let ownBuildId: string | undefined;
 
@@ -17,15 +12,12 @@ export function buildId(): string {
 }
 
 export function buildIdOf(packageRoot: string): string {
-  const files = CODE_FOLDERS.filter((folder) => existsSync(join(packageRoot, folder)))
-    .flatMap((folder) =>
-      readdirSync(join(packageRoot, folder), { recursive: true, encoding: 'utf8' }).map((name) =>
-        [folder, ...name.split(sep)].join('/'),
-      ),
-    )
-    .filter((file) => CODE_FILE.test(file) && !BUNDLE.test(file));
+  const python = readdirSync(join(packageRoot, 'python'), { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith('.py'))
+    .map((name) => ['python', ...name.split(sep)].join('/'));
   const hash = createHash('sha256');
-  for (const file of files.toSorted())
+  // The build leaves a hash of the TypeScript. The Python runs as it is.
+  for (const file of ['dist/sources.sha256', ...python.toSorted()])
     hash.update(`\0${file}\0`).update(readFileSync(join(packageRoot, file)));
   return hash.digest('hex').slice(0, 12);
 }

@@ -1,9 +1,10 @@
 /** How cohort fetches models, data and programs: proxies, time limits, redirects, tokens, retries and rate limits. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EnvHttpProxyAgent, fetch, type Headers, type Response } from 'undici';
+import type { Headers, Response } from 'undici';
 import { codeOf, InputError, NonRetryableError } from './errors.js';
 import { hubTimeoutMs } from './hub-settings.js';
 import type { OnProgress } from './progress.js';
+import { undici } from './undici.js';
 
 const ATTEMPTS = 4;
 const FIRST_PAUSE_MS = 250;
@@ -41,7 +42,7 @@ export class PassingError extends Error {
 }
 
 export class Downloader {
-  private readonly dispatcher = new EnvHttpProxyAgent({
+  private readonly dispatcher = new (undici().EnvHttpProxyAgent)({
     headersTimeout: hubTimeoutMs(),
     bodyTimeout: hubTimeoutMs(),
   });
@@ -102,7 +103,7 @@ export class Downloader {
         );
       }
       const isAuthorised = token && address.origin === first.origin;
-      const reply = await fetch(address, {
+      const reply = await undici().fetch(address, {
         method,
         dispatcher: this.dispatcher,
         signal,

@@ -15,9 +15,10 @@ import { suggestion } from '../output/suggestion.js';
 import { print, printJson, say } from '../output/terminal.js';
 
 export const pack = new Command('pack')
-  .description('write a run to one file, for another workspace')
+  .summary('write a run to one file, for another workspace')
+  .description('Writes a run to one file, for another workspace. Your own code is not packed.')
   .argument('<run>', "the run's name")
-  .requiredOption('--out <file>', 'a new file')
+  .requiredOption('--out <file>', 'the file to write, which must be new')
   .addOption(
     new Option('--checkpoints <which>', 'which checkpoints to take')
       .choices(CHECKPOINT_CHOICES)
@@ -35,7 +36,8 @@ export const pack = new Command('pack')
   });
 
 export const unpack = new Command('unpack')
-  .description('add a packed run to the workspace')
+  .summary('add a packed run to the workspace')
+  .description('Adds a packed run to the workspace.')
   .argument('<file>', 'what `pack` wrote')
   .addOption(nameOption)
   .addOption(jsonOption)
@@ -46,7 +48,8 @@ export const unpack = new Command('unpack')
   });
 
 export const track = new Command('track')
-  .description("send Weights & Biases those of a run's metrics that it lacks")
+  .summary("send Weights & Biases those of a run's metrics that it lacks")
+  .description("Sends Weights & Biases those of a run's metrics that it lacks.")
   .argument('<run>', "the run's name")
   .option('--project <name>', 'the project (default: that of metrics.wandb)')
   .action(async (name, { project }, command) => {

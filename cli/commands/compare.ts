@@ -17,7 +17,8 @@ const onOption = new Option('--on <set>', 'only this evaluation set; may be repe
   .default([] as string[], 'all');
 
 export const compare = new Command('compare')
-  .description('compare runs or sweeps: means over seeds and paired differences, with 95% intervals')
+  .summary('compare runs or sweeps: means over seeds and paired differences, with 95% intervals')
+  .description('Compares runs or sweeps: means over seeds and paired differences, with 95% intervals.')
   .argument('<runs...>', 'names of runs or sweeps')
   .addOption(metricOption)
   .addOption(onOption)
@@ -26,7 +27,7 @@ export const compare = new Command('compare')
   .addOption(new Option('--by <axis>', 'what to hold equal').choices(AXES).default('round' as const))
   .option(
     '--at <point>',
-    "where on that axis, or best for each policy's best round (default: the furthest that all runs reached)",
+    "where on the axis of --by, or best for each policy's best round (default: the furthest that all runs reached)",
     wholeNumberOrBest(1e15),
   )
   .option('--gain', "count each run's values from its first")

@@ -18,7 +18,12 @@ import { print, printJson, say } from '../output/terminal.js';
 const ROWS_SHOWN = 5;
 
 export const data = new Command('data')
-  .description("show how a data file is read; --set takes a source's keys, such as fields.gold=solution")
+  .summary('show how a data file is read')
+  .description(
+    'Shows how a data file is read. `--set` takes the keys of a data source, such as ' +
+      '`fields.gold=solution`. With `--json`, each row is a line with `id`, `problem`, `gold` and the ' +
+      'number of `images`.',
+  )
   .argument('<file>', 'a file, a folder, a quoted pattern or an https URL')
   .addOption(setOption)
   .addOption(jsonOption)

@@ -34,7 +34,15 @@ type Options = EvaluationChoice & { json?: true };
 const HEADER = ['set', 'policy', 'metric', 'value', 'low', 'high', 'problems'];
 
 export const evaluate = new Command('eval')
-  .description('score a checkpoint: pass@k and majority of k, with 95% intervals')
+  .summary('score a checkpoint: pass@k and majority of k, with 95% intervals')
+  .description(
+    "Scores a checkpoint on the run's evaluation sets, and keeps the result as a run of kind " +
+      '`evaluation`. It reports pass@k for each power of two up to `--samples`, and the accuracy of the ' +
+      "majority's answer. The intervals are 95% Wilson intervals, in which each problem counts as one " +
+      "trial. Where there is no accuracy, it reports the mean reward with its interval. Given a sweep's " +
+      'name, it scores each of its runs. The file of `--data` becomes an evaluation set named `data`, ' +
+      'which you can adjust, as with `--set data.eval.data.limit=50`.',
+  )
   .argument('<run>', 'the name of a run, or of a sweep')
   .option(
     '--round <round>',

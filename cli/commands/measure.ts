@@ -26,7 +26,11 @@ import { printOutcome } from '../output/summary.js';
 import { print, printJson } from '../output/terminal.js';
 
 export const screen = new Command('screen')
-  .description("before training, measure how alike the policies' errors are, and forecast where votes lead")
+  .summary("before training, measure how alike the policies' errors are, and forecast where votes lead")
+  .description(
+    "Before training, measures how alike the policies' errors are, and forecasts where their votes " +
+      'lead. The result is kept as a run.',
+  )
   .argument('[file]', 'the experiment', 'experiment.yaml')
   .option('--problems <count>', 'how many training problems to draw', wholeNumber(1), 500)
   .option(
@@ -46,7 +50,10 @@ export const screen = new Command('screen')
   });
 
 export const replay = new Command('replay')
-  .description("grade and credit a run's stored rollouts again, as a new run")
+  .summary("grade and credit a run's stored rollouts again, as a new run")
+  .description(
+    "Computes rewards and advantages again for a run's stored rollouts. The result is kept as a new run.",
+  )
   .argument('<run>', "the run's name")
   .addOption(nameOption)
   .addOption(setOption)
@@ -60,10 +67,17 @@ export const replay = new Command('replay')
   });
 
 export const sample = new Command('sample')
-  .description("print a checkpoint's completion of one prompt")
+  .summary("print a checkpoint's completion of one prompt")
+  .description(
+    "Prints a checkpoint's completion of one prompt, and records nothing. The prompt is posed as an " +
+      "evaluation would pose a problem, with the task's system prompt and tools. `--set` may change " +
+      "`seed`, `sampling`, `task`, and a policy's engine, its device or the place of its model. The same " +
+      "seed gives the same text. The JSON has `prompt`, `text`, `answer`, `stop` and a conversation's " +
+      '`turns`.',
+  )
   .argument('<run>', "the run's name")
   .argument('<prompt>', 'the problem, or - to read it from stdin')
-  .requiredOption('--policy <name>', 'whose checkpoint')
+  .requiredOption('--policy <name>', 'the policy that answers')
   .option('--round <round>', 'which round, or best (default: the latest)', roundOrBest)
   .addOption(setOption)
   .addOption(gpusOption)

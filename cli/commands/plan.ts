@@ -15,7 +15,13 @@ const assumeOption = new Option(
 ).conflicts('gpus');
 
 export const plan = new Command('plan')
-  .description('check an experiment, and show its graph, first prompt, tokens, memory, disk and time')
+  .summary('check an experiment, and show its graph, first prompt, tokens, memory, disk and time')
+  .description(
+    "Checks an experiment's file, data, models and every prompt, without loading any weights. It shows " +
+      "the stage graph, where each policy runs, the first prompt and the tokens, and estimates the run's " +
+      'memory, disk and time. If a download is out of reach, it checks only the file and warns, and its ' +
+      'JSON has `checked: false`. A name that the hub does not know is an error.',
+  )
   .argument('<file>', 'the experiment')
   .addOption(setOption)
   .addOption(gpusOption)

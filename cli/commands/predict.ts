@@ -22,7 +22,8 @@ import { clearStatus, say, showStatus } from '../output/terminal.js';
 const PROGRESS_LINE_MS = 10_000;
 
 export const predict = new Command('predict')
-  .description('answer each row of a file, with a confidence')
+  .summary('answer each row of a file, with a confidence')
+  .description('Answers each row of a file, with a confidence. Without `--out` or `--json` it prints CSV.')
   .argument('<run>', "the run's name")
   .argument('<file>', 'the problems, in any format that training reads')
   .option('--out <file>', `write to this file: ${ENDINGS.join(', ')}`, fileEndingIn(...ENDINGS))

@@ -11,7 +11,8 @@ import { asCsv, asJson, asJsonLines, asTable, printPieces } from '../output/rows
 import { say } from '../output/terminal.js';
 
 export const query = new Command('query')
-  .description('run read-only SQL on the history')
+  .summary('run read-only SQL on the history')
+  .description("Runs one read-only SQL statement on the workspace's history.")
   .argument('<sql>', 'one statement, or - to read it from stdin')
   .option('--run <name>', 'the value of :run in the statement')
   .addOption(new Option('--json', 'print one array of row objects').conflicts(['jsonl', 'csv', 'parquet']))

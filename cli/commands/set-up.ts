@@ -23,7 +23,10 @@ import { print, printJson, say } from '../output/terminal.js';
 const SCHEMA_FILE = 'cohort.schema.json';
 
 export const init = new Command('init')
-  .description('write a starter experiment, with a schema for your editor')
+  .summary('write a starter experiment, with a schema for your editor')
+  .description(
+    'Writes a starter experiment, and beside it a schema for your editor. It overwrites no experiment.',
+  )
   .argument('[file]', 'where to write it', 'experiment.yaml')
   .action((file, _, command) => {
     if (existsSync(file))
@@ -38,7 +41,8 @@ export const init = new Command('init')
   });
 
 export const doctor = new Command('doctor')
-  .description('check this machine')
+  .summary('check this machine')
+  .description('Checks that this machine has what cohort needs. It exits with 1 if something is broken.')
   .option('--gpus <list>', 'also train a small random model on these GPUs, such as 0,1 or all')
   .addOption(jsonOption)
   .action(async ({ gpus, json }, command) => {
@@ -53,7 +57,8 @@ export const doctor = new Command('doctor')
   });
 
 export const prepare = new Command('prepare')
-  .description('download all that an experiment needs, for a machine without internet')
+  .summary('download all that an experiment needs, for a machine without internet')
+  .description('Downloads all that an experiment needs, so that it can run on a machine without internet.')
   .argument('<file>', 'the experiment')
   .addOption(setOption)
   .addOption(jsonOption)
@@ -74,7 +79,11 @@ export const prepare = new Command('prepare')
   });
 
 export const grade = new Command('grade')
-  .description('check lines of { gold, output } as a math task with lastNumber would')
+  .summary('check lines of { gold, output } as a math task with lastNumber would')
+  .description(
+    'Grades lines of `{ gold, output }` as a math task with `lastNumber` would. With `--json`, each row ' +
+      'is a line with `answer`, `equal` and `outcome`.',
+  )
   .argument('<file>', 'JSON Lines')
   .addOption(jsonOption)
   .action(async (file, { json }) => {

@@ -12,7 +12,10 @@ import { slurmScript } from '../output/slurm-job.js';
 import { print } from '../output/terminal.js';
 
 export const slurm = new Command('slurm')
-  .description('print a Slurm job that trains on several nodes, and is requeued until the run completes')
+  .summary('print a Slurm job that trains on several nodes, and is requeued until the run completes')
+  .description(
+    'Prints or submits a Slurm job that trains on several nodes, and is requeued until the run completes.',
+  )
   .argument('<file>', 'the experiment')
   .requiredOption('--nodes <count>', 'how many machines', wholeNumber(1, 1024))
   .requiredOption('--gpus-per-node <count>', 'how many GPUs on each, or 0', wholeNumber(0, 64))

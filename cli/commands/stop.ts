@@ -14,7 +14,8 @@ import { suggestion } from '../output/suggestion.js';
 import { print, printJson, say } from '../output/terminal.js';
 
 export const pause = new Command('pause')
-  .description('stop a run for now')
+  .summary('stop a run for now')
+  .description('Stops a run so that it can be resumed.')
   .argument('<run>', "the run's name")
   .addOption(jsonOption)
   .action(async (given, { json }, command) => {
@@ -32,7 +33,8 @@ export const pause = new Command('pause')
   });
 
 export const cancel = new Command('cancel')
-  .description('stop a run for good, and keep its history')
+  .summary('stop a run for good, and keep its history')
+  .description('Stops a run for good. Its history stays, and it can be forked.')
   .argument('<run>', "the run's name")
   .addOption(jsonOption)
   .action(async (given, { json }, command) => {
@@ -49,7 +51,11 @@ export const cancel = new Command('cancel')
   });
 
 export const rm = new Command('rm')
-  .description('delete a run, with its history and checkpoints')
+  .summary('delete a run, with its history and checkpoints')
+  .description(
+    'Deletes a run with its history and checkpoints. Its forks stay. It refuses if checkpoints outside ' +
+      'the workspace cannot be found, unless you give `--force`.',
+  )
   .argument('<run>', "the run's name")
   .option('--force', 'delete its history even if its checkpoints cannot be found')
   .addOption(jsonOption)

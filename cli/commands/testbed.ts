@@ -14,19 +14,32 @@ const taskOption = new Option('--task <name>', 'what the models learn')
   .default('facts' as const);
 
 export const testbed = new Command('testbed')
-  .description('pretrain tiny models with planted errors, to try a method where the truth is known')
+  .summary('pretrain tiny models with planted errors, to try a method where the truth is known')
+  .description(
+    'Pretrains tiny models with planted errors, so that you can try a method where the truth is known.',
+  )
   .argument('<folder>', 'where to write the models, their problems and an experiment')
   .addOption(taskOption)
   .option('--policies <count>', 'how many models', wholeNumber(1, POLICY_NAMES.length), 2)
-  .option('--accuracy <shares>', 'on strong topics; one value, or one for each model', shares, [0.85])
-  .option('--weak-accuracy <shares>', 'on weak topics; likewise', shares, [0.35])
+  .option(
+    '--accuracy <shares>',
+    'the accuracy on strong topics: one value, or one for each model',
+    shares,
+    [0.85],
+  )
+  .option(
+    '--weak-accuracy <shares>',
+    'the accuracy on weak topics: one value, or one for each model',
+    shares,
+    [0.35],
+  )
   .option(
     '--weak <count>',
     `how many of the ${TOPICS.length} topics a model is weak on`,
     wholeNumber(0, TOPICS.length),
     3,
   )
-  .option('--shared <count>', 'how many of those are weak for every model', wholeNumber(0, TOPICS.length), 0)
+  .option('--shared <count>', 'how many topics are weak for every model', wholeNumber(0, TOPICS.length), 0)
   .option(
     '--scatter <count>',
     'how many wrong answers a problem of a weak topic gets',

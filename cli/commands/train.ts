@@ -6,7 +6,6 @@ import { ifUnhosted, requireSameBuildAsHost } from '../../runtime/lock.js';
 import { forkRun } from '../../runtime/runs/fork.js';
 import { onGpus, onQueue } from '../../runtime/runs/gpus.js';
 import { launchRun } from '../../runtime/runs/launch.js';
-import { rebuildRound } from '../../runtime/runs/rebuild.js';
 import { resumeRun } from '../../runtime/runs/resume.js';
 import { checkpointNamed } from '../../runtime/runs/rounds.js';
 import { watchRun } from '../../runtime/supervise.js';
@@ -40,16 +39,17 @@ const listenOption = new Option(
   '--listen <ip>',
   'the address for workers to reach (default: 127.0.0.1)',
 ).conflicts('detach');
-const portOption = new Option('--port <port>', "its port (default: the workspace's own)")
+const portOption = new Option('--port <port>', "the port for workers to reach (default: the workspace's own)")
   .argParser(wholeNumber(1, 65_535))
   .conflicts('detach');
 
 export const run = new Command('run')
-  .description('train')
+  .summary('train')
+  .description('Trains, and ends with a table of the scores before and after. Ctrl-C pauses the run.')
   .argument('[file]', 'the experiment', 'experiment.yaml')
   .addOption(nameOption)
   .addOption(setOption)
-  .option('--resume', 'go on with the run of that name, unless the guard has halted it')
+  .option('--resume', 'continue the run of that name if there is one, unless the guard has halted it')
   .addOption(detachOption)
   .addOption(gpusOption)
   .option('--queue <name>', "send the policies' work to the workers of this queue")
@@ -68,7 +68,12 @@ export const run = new Command('run')
   });
 
 export const resume = new Command('resume')
-  .description('go on with a run; --set may move it, or change its guard, notify and evaluation schedule')
+  .summary('go on with a run')
+  .description(
+    'Continues a paused, interrupted or failed run. `--set` may change only a few settings, such as ' +
+      'engines, devices, the guard, `notify` and the evaluation schedule. `--gpus` is not remembered, so ' +
+      'give it each time.',
+  )
   .argument('<run>', "the run's name")
   .option('--rounds <total>', 'extend it to this many rounds in all', wholeNumber(1))
   .addOption(setOption)
@@ -93,7 +98,11 @@ export const resume = new Command('resume')
   });
 
 export const fork = new Command('fork')
-  .description("train on from a round's checkpoints, as a new run")
+  .summary("train on from a round's checkpoints, as a new run")
+  .description(
+    "Starts a new run from a round's checkpoints. Any setting may change but the base model and an " +
+      "adapter's rank, alpha and modules. Local data and code are read again.",
+  )
   .argument('<run>', "the parent's name")
   .requiredOption('--round <round>', 'the round to start from, or best', roundOrBest)
   .addOption(nameOption)
@@ -114,7 +123,11 @@ export const fork = new Command('fork')
   });
 
 export const rebuild = new Command('rebuild')
-  .description('make a pruned or unsaved checkpoint again, from the stored rollouts')
+  .summary('make a pruned or unsaved checkpoint again, from the stored rollouts')
+  .description(
+    'Makes a pruned or unsaved checkpoint again, from the one before it and the stored rollouts. It ' +
+      "trains on this machine, on the run's devices, and samples nothing. The run must not be running.",
+  )
   .argument('<run>', "the run's name")
   .requiredOption('--round <round>', 'the round whose checkpoints to make, or best', roundOrBest)
   .addOption(jsonOption)
@@ -122,6 +135,7 @@ export const rebuild = new Command('rebuild')
     const { workspace, run: named } = openRun(command, given);
     const { run, round } = checkpointNamed(workspace.db, named, choice);
     const { name } = run;
+    const { rebuildRound } = await import('../../runtime/runs/rebuild.js');
     const rebuilt = await rebuildRound(workspace, run, round, reporter);
     if (json) printJson({ run: name, round, rebuilt });
     else
@@ -131,7 +145,8 @@ export const rebuild = new Command('rebuild')
   });
 
 export const sweep = new Command('sweep')
-  .description('train a grid of settings over seeds; the same command resumes it')
+  .summary('train a grid of settings over seeds; the same command resumes it')
+  .description('Trains a grid of settings with several seeds. The same command resumes it.')
   .argument('<file>', 'the sweep')
   .option('--name <name>', "the sweep's name")
   .addOption(setOption)
@@ -153,7 +168,8 @@ export const sweep = new Command('sweep')
   });
 
 export const watch = new Command('watch')
-  .description("show a run's progress; Ctrl-C leaves it running")
+  .summary("show a run's progress; Ctrl-C leaves it running")
+  .description("Shows a run's progress. Ctrl-C leaves the run going.")
   .argument('<run>', "the run's name")
   .option('--supervise', 'also train it if no other process does, and pause it on Ctrl-C')
   .addOption(jsonOption)
@@ -174,7 +190,8 @@ export const watch = new Command('watch')
   });
 
 export const serve = new Command('serve')
-  .description('host the workspace until stopped, and resume its interrupted runs')
+  .summary('host the workspace until stopped, and resume its interrupted runs')
+  .description('Hosts the workspace until it is stopped, and resumes its interrupted runs.')
   .addOption(listenOption)
   .addOption(portOption)
   .action(async ({ listen: ip, port }, command) => {

@@ -13,7 +13,11 @@ const SHARDS_PER_DEVICE = 2;
 const flagsSchema = z.object({ queue: nameSchema, device: deviceSchema.optional() });
 
 export const worker = new Command('worker')
-  .description("lend this machine to a queue, on TEMPORAL_ADDRESS or on the workspace's own server")
+  .summary("lend this machine to a queue, on TEMPORAL_ADDRESS or on the workspace's own server")
+  .description(
+    "Does a queue's work on this machine. It reaches the Temporal cluster of `TEMPORAL_ADDRESS`, or " +
+      "else the workspace's own server.",
+  )
   .requiredOption('--queue <name>', 'the queue that policies name')
   .option('--device <device>', 'use this GPU, such as cuda:1, for every policy that asks for one')
   .addOption(

@@ -1,8 +1,9 @@
 /** Requests to one OpenAI-compatible server: its key, time-outs and retries, and its refusals in words. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Agent, EnvHttpProxyAgent, fetch, type Dispatcher, type Response } from 'undici';
+import type { Dispatcher, Response } from 'undici';
 import { z } from 'zod';
 import { codeOf, InputError, NonRetryableError } from '../../system/errors.js';
+import { undici } from '../../system/undici.js';
 
 const ATTEMPTS = 5;
 const FIRST_PAUSE_MS = 250;
@@ -73,6 +74,7 @@ export class ServerClient {
     // A reply that takes minutes is normal, and `timeout` alone bounds it.
     const patience = { headersTimeout: 0, bodyTimeout: 0 };
     const isLocal = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(this.base).hostname);
+    const { Agent, EnvHttpProxyAgent } = undici();
     this.dispatcher = isLocal
       ? new Agent({ ...patience, ...(socketPath && { connect: { socketPath } }) })
       : new EnvHttpProxyAgent(patience);
@@ -116,7 +118,7 @@ export class ServerClient {
     const deadline = AbortSignal.timeout(Math.ceil(timeout * 1000));
     let reply: Response, text: string;
     try {
-      reply = await fetch(this.base + path, {
+      reply = await undici().fetch(this.base + path, {
         method: body ? 'POST' : 'GET',
         body: body && JSON.stringify(body),
         headers: this.headers(),

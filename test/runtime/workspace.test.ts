@@ -105,7 +105,7 @@ test('a checkout with the same version and other code is refused by the host, an
   }
   symlinkSync(packageFile('node_modules'), join(checkout, 'node_modules'));
   expect(buildIdOf(checkout)).toBe(buildIdOf(packageFile()));
-  appendFileSync(join(checkout, 'dist', 'spec', 'methods', 'grpo.js'), '// changed\n');
+  appendFileSync(join(checkout, 'python', 'cohort_engine', 'trainer.py'), '# changed\n');
 
   const changed = [process.execPath, join(checkout, 'dist', 'cli', 'main.js')];
   const { code, stderr } = await execute(project, [...changed, 'run', 'long.yaml', '--set', 'rounds=1']);

@@ -1,16 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
-import { packageFile } from '../../system/installation.js';
+import { compiled } from '../support/script.js';
 
 /** The child starts a grandchild. Both inherit the parent's stdout, so that pipe closes only when all three are gone. */
 function startFamily(childScript, parentScript) {
   const program = `
-    import { Child } from '${pathToFileURL(packageFile('dist', 'system', 'child-process.js'))}';
+    import { Child } from './system/child-process.js';
     const child = new Child('/bin/sh', ['-c', '${childScript}'], { stdio: 'inherit' });
     ${parentScript}`;
-  return spawn(process.execPath, ['--input-type=module', '-e', program]);
+  return spawn(process.execPath, ['--input-type=module', '-e', compiled(program)]);
 }
 
 test.each([

@@ -1,13 +1,14 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { basename } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { packageFile } from '../../system/installation.js';
 import { temporaryFolder } from '../../system/temporary-folder.js';
+import { compiled } from '../support/script.js';
 import { userFiles } from '../support/user-files.js';
 
-const MAKE_ONE = `console.log((await import('${pathToFileURL(packageFile('dist', 'system', 'temporary-folder.js'))}')).temporaryFolder())`;
+const MAKE_ONE = compiled(`
+  import { temporaryFolder } from './system/temporary-folder.js';
+  console.log(temporaryFolder());`);
 
 function folderOfEndedProcess(...wrapper) {
   const [program, ...args] = [...wrapper, process.execPath, '--input-type=module', '--eval', MAKE_ONE];

@@ -1,12 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { packageFile } from '../../../system/installation.js';
+import { compiled } from '../../support/script.js';
 import { userFiles } from '../../support/user-files.js';
 
+/** It runs inside the package, and so starts the package's own threads and Python. */
 const SCRIPT = `
-  import { taskSchema } from './node_modules/cohort-rl/dist/spec/task.js';
-  import { createTask } from './node_modules/cohort-rl/dist/tasks/create-task.js';
+  import { taskSchema } from './spec/task.js';
+  import { createTask } from './tasks/create-task.js';
 
   const problem = { id: '1', text: 'Capital of France?', columns: { test_list: ['assert f() == 1'] } };
   const gold = { answer: 'Paris', columns: {} };
@@ -28,7 +30,6 @@ function documented(language: string): string {
 
 it("runs the manual's examples and a program from the packed package", () => {
   const path = userFiles({
-    'main.mjs': SCRIPT,
     'task.ts': documented('ts'),
     'rewards.py': documented('python'),
   });
@@ -38,13 +39,15 @@ it("runs the manual's examples and a program from the packed package", () => {
   mkdirSync(path('node_modules/cohort-rl'), { recursive: true });
   run('tar', ['-xzf', archive, '--strip-components=1', '-C', 'node_modules/cohort-rl']);
   symlinkSync(packageFile('node_modules'), path('node_modules/cohort-rl/node_modules'));
+  const script = path('node_modules/cohort-rl/main.js');
+  writeFileSync(script, compiled(SCRIPT));
 
   const cases = [
     [{ kind: 'custom', module: 'task.ts' }, 'City: PARIS'],
     [{ kind: 'custom', reward: 'rewards.py:both' }, 'It is Paris.'],
     [{ kind: 'code' }, 'def f(): return 1'],
   ];
-  expect(JSON.parse(run(process.execPath, ['main.mjs', JSON.stringify(cases)]))).toEqual([
+  expect(JSON.parse(run(process.execPath, [script, JSON.stringify(cases)]))).toEqual([
     { answer: 'PARIS', rewards: [{ correctness: 1, length: -0.002 }] },
     { answer: 'It is Paris.', rewards: [{ correctness: 1, length: -0.002 }] },
     { answer: '[1]' },
