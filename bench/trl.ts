@@ -7,7 +7,7 @@ import type { Timing, Workload } from './workloads.js';
 /** Keys of GRPOConfig. */
 export type TrlSettings = Record<string, unknown> & { per_device_train_batch_size: number };
 
-export const CANDIDATES: TrlSettings[] = [
+const CANDIDATES: TrlSettings[] = [
   { per_device_train_batch_size: 4 },
   { per_device_train_batch_size: 8 },
   { per_device_train_batch_size: 16 },
@@ -18,7 +18,19 @@ export const CANDIDATES: TrlSettings[] = [
 /** The fastest of the candidates on `short`, on the machine of docs/performance.md. `--tune` finds it for another. */
 export const DEFAULT_SETTINGS = CANDIDATES[1];
 
-export async function timeTrl(workload: Workload, settings: TrlSettings): Promise<Timing> {
+/** TRL's default is autocast over float32 weights. Autocast over bfloat16 weights is faster than either alone. */
+const PRECISIONS = {
+  float32: { bf16: false, model_init_kwargs: { dtype: 'float32' } },
+  bfloat16: { bf16: true, model_init_kwargs: { dtype: 'bfloat16' } },
+};
+export type TrlPrecision = keyof typeof PRECISIONS;
+
+export async function timeTrl(
+  workload: Workload,
+  precision: TrlPrecision,
+  chosen: TrlSettings,
+): Promise<Timing> {
+  const settings = { ...PRECISIONS[precision], ...chosen };
   const request = JSON.stringify({ ...workload, settings, threads: availableParallelism() });
   const python = process.env.COHORT_PYTHON || 'python3';
   const { stdout, peakMemory } = await runWatched(python, [packageFile('bench', 'trl_rounds.py'), request]);
@@ -29,14 +41,14 @@ export async function timeTrl(workload: Workload, settings: TrlSettings): Promis
 }
 
 /** One timed round of each candidate. One that cannot run on this machine is reported and passed over. */
-export async function tuneTrl(workload: Workload): Promise<TrlSettings> {
+export async function tuneTrl(workload: Workload, precision: TrlPrecision): Promise<TrlSettings> {
   let best = { settings: DEFAULT_SETTINGS, seconds: Infinity };
   for (const settings of CANDIDATES) {
-    const seconds = await timeTrl({ ...workload, rounds: 1 }, settings).then(
+    const seconds = await timeTrl({ ...workload, rounds: 1 }, precision, settings).then(
       (timing) => timing.seconds[0],
       (error: Error) => (console.error(error.message.trim().split('\n').at(-1)), Infinity),
     );
-    console.error(`TRL with ${JSON.stringify(settings)}: ${seconds.toFixed(1)} s`);
+    console.error(`TRL in ${precision} with ${JSON.stringify(settings)}: ${seconds.toFixed(1)} s`);
     if (seconds < best.seconds) best = { settings, seconds };
   }
   return best.settings;

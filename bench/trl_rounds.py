@@ -1,9 +1,12 @@
 """Runs a workload of bench/workloads.ts, given as JSON, in TRL, and prints its timing as JSON."""
 
+import gc
 import json
+import math
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -14,13 +17,22 @@ from trl import GRPOConfig, GRPOTrainer
 
 
 class Stopwatch(TrainerCallback):
+    """The marks are the start of the first round, and the end of each."""
+
     def __init__(self) -> None:
-        self.ends: list[float] = []
+        self.marks: list[float] = []
+
+    def on_step_begin(self, *_arguments: Any, **_keywords: Any) -> None:
+        if not self.marks:
+            self.mark()
 
     def on_step_end(self, *_arguments: Any, **_keywords: Any) -> None:
+        self.mark()
+
+    def mark(self) -> None:
         if torch.cuda.is_available():
             torch.cuda.synchronize()
-        self.ends.append(time.perf_counter())
+        self.marks.append(time.perf_counter())
 
 
 def alternate(completions: list[Any], **_columns: Any) -> list[float]:
@@ -32,16 +44,15 @@ def configure(workload: dict[str, Any], folder: str) -> GRPOConfig:
     return GRPOConfig(
         folder,
         use_cpu=workload["device"] == "cpu",
-        bf16=False,
-        model_init_kwargs={"dtype": torch.float32},
         gradient_checkpointing=False,
-        gradient_accumulation_steps=rollouts // workload["settings"]["per_device_train_batch_size"],
+        gradient_accumulation_steps=rollouts
+        // workload["settings"]["per_device_train_batch_size"],
         num_generations=workload["group"],
         max_completion_length=workload["maxTokens"],
         temperature=workload["temperature"],
         beta=0.0,
         learning_rate=workload["learningRate"],
-        max_steps=workload["rounds"] + 1,
+        max_steps=workload["rounds"],
         logging_steps=1,
         report_to=[],
         save_strategy="no",
@@ -50,10 +61,12 @@ def configure(workload: dict[str, Any], folder: str) -> GRPOConfig:
     )
 
 
-def main(workload: dict[str, Any]) -> None:
-    torch.set_num_threads(workload["threads"])
+def time_rounds(workload: dict[str, Any]) -> dict[str, Any]:
     system = {"role": "system", "content": workload["system"]}
-    rows = [{"prompt": [system, {"role": "user", "content": text}]} for text in workload["questions"]]
+    rows = [
+        {"prompt": [system, {"role": "user", "content": text}]}
+        for text in workload["questions"]
+    ]
     stopwatch = Stopwatch()
     with tempfile.TemporaryDirectory() as folder:
         trainer = GRPOTrainer(
@@ -62,19 +75,34 @@ def main(workload: dict[str, Any]) -> None:
             args=configure(workload, folder),
             train_dataset=Dataset.from_list(rows),
             peft_config=LoraConfig(
-                r=workload["rank"], lora_alpha=workload["rank"], target_modules="all-linear"
+                r=workload["rank"],
+                lora_alpha=workload["rank"],
+                target_modules="all-linear",
             ),
             callbacks=[stopwatch],
         )
         trainer.train()
 
     key = "completions/mean_length"
-    lengths = [entry[key] for entry in trainer.state.log_history if key in entry][1:]
-    timing = {
-        "seconds": [end - start for start, end in zip(stopwatch.ends, stopwatch.ends[1:], strict=False)],
+    lengths = [entry[key] for entry in trainer.state.log_history if key in entry]
+    return {
+        "seconds": [end - start for start, end in pairwise(stopwatch.marks)],
         "tokensPerRound": len(rows) * workload["group"] * sum(lengths) / len(lengths),
     }
-    print(json.dumps(timing))
+
+
+def main(workload: dict[str, Any]) -> None:
+    torch.set_num_threads(workload["threads"])
+    # One batch calls every kernel that a round does, in a fraction of its time.
+    problems = math.ceil(
+        workload["settings"]["per_device_train_batch_size"] / workload["group"]
+    )
+    time_rounds(
+        {**workload, "questions": workload["questions"][:problems], "rounds": 1}
+    )
+    # The first trainer's model must not count towards the peak of memory.
+    gc.collect()
+    print(json.dumps(time_rounds(workload)))
 
 
 if __name__ == "__main__":

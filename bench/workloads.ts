@@ -13,7 +13,7 @@ export interface Workload {
   rank: number;
   /** So low that the rollouts keep their length from round to round. */
   learningRate: number;
-  /** Timed rounds. One more goes first, to warm up. */
+  /** Timed rounds. Each trainer warms up before them. */
   rounds: number;
 }
 
