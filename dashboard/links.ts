@@ -6,7 +6,7 @@ export type Query = Record<string, string | number | string[] | null | undefined
 export const MAX_CHARTED = 100;
 
 /** `:name` stands for one segment. */
-const PAGES = {
+export const PAGES = {
   runs: '/',
   run: '/runs/:run',
   round: '/runs/:run/rounds/:round',
