@@ -11,8 +11,8 @@ function synopsisOf(command) {
   return [command.name(), ...operands, ...command.options.map(({ long }) => long)].join(' ');
 }
 
-test('docs/commands.md lists exactly the commands, arguments and flags that there are', () => {
+test('docs/commands.md lists exactly the commands, arguments and flags that there are', async () => {
   const page = readFileSync(packageFile('docs', 'commands.md'), 'utf8');
   const documented = [...page.matchAll(/^\| `([^`]+)`/gm)].map(([, synopsis]) => synopsis);
-  expect(documented.toSorted()).toEqual(createProgram().commands.map(synopsisOf).toSorted());
+  expect(documented.toSorted()).toEqual((await createProgram()).commands.map(synopsisOf).toSorted());
 });
