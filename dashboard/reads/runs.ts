@@ -1,9 +1,10 @@
 /** The list of runs, and the state of one. */
 import { desc, eq, getTableColumns, sql } from 'drizzle-orm';
 import { stringify } from 'yaml';
-import { originOf } from '../../db/rollbacks.js';
+import { latestOf, originOf } from '../../db/rollbacks.js';
 import { allRuns, type Run } from '../../db/runs.js';
 import { events } from '../../db/schema.js';
+import { allSweeps } from '../../db/sweeps.js';
 import { ifUnhosted } from '../../runtime/lock.js';
 import type { Source } from '../source.js';
 import { changesBetween } from './changes.js';
@@ -14,7 +15,6 @@ const EVENTS_SHOWN = 100;
 interface State {
   id: number;
   status: string;
-  sweep: string | null;
   /** Null while it waits for its turn. */
   started: string | null;
   lastPhase: number | null;
@@ -52,17 +52,23 @@ export function readRun(source: Source, run: Run) {
 /** `known` holds the ancestors of `runs`. A run that is removed meanwhile is left out. */
 export function rowsOf(source: Source, runs: Run[], known: Run[]) {
   const states = statesOf(source, runs);
+  const sweeps = allSweeps(source.db);
   return runs.flatMap((run) => {
     const state = states.find(({ id }) => id === run.id);
     if (!state) return [];
     const { id, lastPhase, ...shown } = state;
-    const { name, kind, firstRound, roundsDone, experiment, variant } = run;
+    const { name, kind, firstRound, roundsDone, experiment } = run;
+    // A rollback takes its parent's place in a sweep.
+    const { id: latestId, sweepId, variant } = run.status === 'cancelled' ? latestOf(source.db, id) : run;
     const ancestors = ancestorsOf(run, known);
     const parent = ancestors.at(0);
     // Metrics are saved as a phase closes, and a fork's history begins with its ancestors'.
     const revision = [lastPhase ?? 0, ...ancestors.map((ancestor) => ancestor.id)].join('-');
     return {
       ...{ name, kind, firstRound, roundsDone, variant, revision, ...shown },
+      sweep: sweeps.find((sweep) => sweep.id === sweepId)?.name ?? null,
+      /** Whether a rollback goes on in its place. */
+      replaced: latestId !== id,
       method: experiment.method,
       seed: experiment.seed,
       rounds: experiment.rounds,
@@ -90,7 +96,7 @@ function statesOf({ db, root }: Source, runs: Run[]): State[] {
     WHERE run_id = runs.id AND name = ${metric} AND round = runs.rounds_done
       AND policy IN (SELECT key FROM json_each(runs.experiment, '$.policies')))`;
   const states = db.all<State>(sql`
-    SELECT runs.id, run_history.status, sweep,
+    SELECT runs.id, run_history.status,
       (SELECT closed_at FROM phases WHERE run_id = runs.id ORDER BY id LIMIT 1) AS started,
       (SELECT max(id) FROM phases WHERE run_id = runs.id) AS lastPhase,
       ${lastMean('train/reward')} AS reward, ${lastMean('train/pass@1')} AS accuracy

@@ -2,7 +2,7 @@
 import { compareRuns, type ComparisonChoice, type Row } from '../../analysis/compare/index.js';
 import type { Db } from '../../db/connection.js';
 import { measuredNames } from '../../db/metric-names.js';
-import { originOf } from '../../db/rollbacks.js';
+import { originOf, rollbacksFrom } from '../../db/rollbacks.js';
 import { allRuns, type Run } from '../../db/runs.js';
 import { allSweeps, runsOfSweep } from '../../db/sweeps.js';
 import { InputError } from '../../system/errors.js';
@@ -15,8 +15,11 @@ export function readSweep(source: Source, name: string) {
   const runs = membersOf(source.db, name);
   const hasForks = runs.some(({ parentId }) => parentId !== null);
   const arms = runs.filter((run) => run === runs.find(({ variant }) => variant === run.variant));
+  const withReplaced = runs.flatMap((run) =>
+    run.parentId === null ? run : rollbacksFrom(source.db, originOf(source.db, run).id),
+  );
   return {
-    runs: rowsOf(source, runs, hasForks ? allRuns(source.db) : []),
+    runs: rowsOf(source, withReplaced, hasForks ? allRuns(source.db) : []),
     arms: arms.map(({ variant }) => variant as string),
     // A rollback's remedy is no setting of its arm.
     settings: settingsThatDiffer(arms.map((run) => originOf(source.db, run).written)),
