@@ -1,13 +1,19 @@
 /** The list of runs, and the state of one. */
+import { basename } from 'node:path';
 import { desc, eq, getTableColumns, sql } from 'drizzle-orm';
 import { stringify } from 'yaml';
+import { bestOfRun, changingPolicies } from '../../analysis/best.js';
+import type { Db } from '../../db/connection.js';
 import { latestOf, originOf } from '../../db/rollbacks.js';
 import { allRuns, type Run } from '../../db/runs.js';
 import { events } from '../../db/schema.js';
 import { allSweeps } from '../../db/sweeps.js';
 import { ifUnhosted } from '../../runtime/lock.js';
+import { isPrediction } from '../../runtime/predict/settings.js';
+import { hiderOf } from '../../runtime/runs/public-settings.js';
 import type { Source } from '../source.js';
-import { changesBetween } from './changes.js';
+import { labelsBySplit } from './answers.js';
+import { changesBetween, withValuesHidden } from './changes.js';
 import { currentGraph } from './graph.js';
 
 const EVENTS_SHOWN = 100;
@@ -40,13 +46,30 @@ export function readRun(source: Source, run: Run) {
   const row = relatives.find(({ name }) => name === run.name) as (typeof relatives)[number];
   return {
     ...row,
-    policies: Object.entries(run.experiment.policies).map(([name, { model }]) => ({ name, model })),
+    policies: Object.entries(run.experiment.policies).map(([name, { model }]) => ({
+      name,
+      model: basename(model),
+    })),
     children: relatives.filter(({ parent }) => parent === run.name).map(({ name }) => name),
     family: relatives.filter(({ kind }) => kind === 'training'),
+    isPrediction: isPrediction(run),
+    hasLabels: labelsBySplit(run).size > 0,
+    best: bestRoundsOf(source.db, run),
     graph: currentGraph(source.db, run, row.status === 'running'),
     events: latestEvents(source, run),
-    settings: stringify(run.written),
+    settings: stringify(hiderOf(run)(run.written)),
   };
+}
+
+/** For each policy whose weights change. After a rollback the best round may lie in the parent. */
+function bestRoundsOf(db: Db, run: Run) {
+  const sets = Object.keys(run.experiment.data.eval);
+  return changingPolicies(run.experiment).flatMap((policy) => {
+    const best = bestOfRun(db, run, policy);
+    if (!best) return [];
+    const split = sets.find((set) => best.metric.startsWith(`eval/${set}/`)) ?? sets[0];
+    return { ...best, policy, split, run: best.run.name };
+  });
 }
 
 /** `known` holds the ancestors of `runs`. A run that is removed meanwhile is left out. */
@@ -77,7 +100,7 @@ export function rowsOf(source: Source, runs: Run[], known: Run[]) {
       parent: parent?.name ?? null,
       /** Whether the guard forked it from a collapsed parent. */
       rollback: parent !== undefined && originOf(source.db, run).id !== id,
-      changes: parent ? changesBetween(parent.written, run.written) : variant ? [variant] : [],
+      changes: parent ? changesBetween(parent, run) : variant ? [variant] : [],
       collapsed: source.collapses.hasCollapsed(id, revision),
     };
   });
@@ -117,7 +140,10 @@ function latestEvents({ db, suggestions }: Source, run: Run) {
     .orderBy(desc(events.id))
     .limit(EVENTS_SHOWN)
     .all()
-    .map((event) => ({ ...event, message: suggestions.complete(event.message) }));
+    .map(({ message, ...event }) => ({
+      ...event,
+      message: event.kind === 'change' ? withValuesHidden(run, message) : suggestions.complete(message),
+    }));
 }
 
 export function isRunning(source: Source, run: Run): boolean {

@@ -6,6 +6,7 @@ import type { Experiment } from '../../spec/experiment.js';
 import { suggest } from '../../spec/faults.js';
 import { reviseExperiment, type LoadedExperiment } from '../../spec/file/load.js';
 import { ancestorsOf } from '../../spec/graph.js';
+import { valueAt } from '../../spec/overrides.js';
 import { pooledStagesOf } from '../../spec/pooling.js';
 import type { Graph } from '../../spec/stages.js';
 import type { TaskSettings } from '../../spec/task.js';
@@ -28,6 +29,13 @@ export interface PredictionChoice {
 
 /** The evaluation set that stands for the whole file, until that is cut into parts. */
 export const WHOLE_FILE = 'prediction';
+
+/** Its file was written as one set, and is stored in parts. */
+export function isPrediction({ written, experiment }: Run): boolean {
+  return (
+    valueAt(written, ['data', 'eval', WHOLE_FILE]) !== undefined && !(WHOLE_FILE in experiment.data.eval)
+  );
+}
 
 /** Co-RL's pooled vote. */
 const FOR_A_VOTE = { samples: 4, temperature: 0.6 };
