@@ -21,7 +21,6 @@ import {
   type SameAnswer,
   type Tally,
 } from '../methods/vote.js';
-import { numeral } from './explanation.js';
 
 export interface Ballot {
   rollout: Rollout;
@@ -113,14 +112,11 @@ function leadersOf(pools: CalibratedPool[]): NonNullable<Tally['calibrated']>['l
 export function tallyNotes({ tied, calibrated }: Tally, hasLabel: boolean): string[] {
   const notes = [];
   if (calibrated?.leaders.length) {
-    const { of, floor, leaders } = calibrated;
-    const sums = leaders.map(
-      ({ answer, share, usual, score }) =>
-        `"${answer}" ${numeral(share)} ÷ (${numeral(usual)} + ${floor}) = ${numeral(score)}`,
-    );
+    const { of, leaders } = calibrated;
+    const plain = leaders.reduce((most, leader) => (leader.share > most.share ? leader : most));
+    const overturned = plain === leaders[0] ? '' : ` Without that, "${plain.answer}" would have led.`;
     notes.push(
-      `The vote is calibrated: an answer's share of the ${of} is divided by its usual share on other problems. ` +
-        `The leading scores are ${sums.join('; ')}.`,
+      `The vote is calibrated: an answer's share of the ${of} is divided by its usual share on other problems.${overturned}`,
     );
   }
   if (tied) notes.push(`The vote was a tie of ${tied} answers${hasLabel ? ', and the earliest won' : ''}.`);

@@ -34,7 +34,10 @@ export const distill = defineStage({
   },
 
   explain: (records, { scores }) =>
-    explainAdvantage(records, `A token's is its log-probability in ${scores}, less the sampler's.`),
+    explainAdvantage(
+      records,
+      `For each token, the teacher's log-probability (from ${scores}) less the sampler's.`,
+    ),
 
   metrics(credited) {
     const gaps = credited.flatMap(({ byToken = [] }) => byToken.flatMap((own) => Array.from(own ?? [])));

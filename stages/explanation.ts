@@ -11,6 +11,10 @@ export interface Term {
 export interface Explanation {
   terms: Term[];
   notes?: string[];
+  /** The answers that led a calibrated vote. */
+  calibration?: Tally['calibrated'];
+  /** Each token's advantage, in the order in which they were written. */
+  byToken?: number[];
   /** Other rollouts that it went by. */
   sources?: { id: number; title: string }[];
 }
@@ -69,7 +73,19 @@ export function explainAdvantage(records: Records, reason: string): Explanation 
   if (!byToken?.length) return { terms };
   const sorted = byToken.toSorted();
   const range = `from ${numeral(sorted[0])} to ${numeral(sorted[sorted.length - 1])}`;
-  return { terms, notes: [`Each token has an advantage of its own, ${range}. This is their mean.`] };
+  return {
+    terms,
+    notes: [`Each token has an advantage of its own, ${range}. This is their mean.`],
+    byToken: [...byToken],
+  };
+}
+
+export function noAnswerReason({ stop, tokens }: StoredRollout): string {
+  if (stop !== 'length') return 'No answer could be read in it.';
+  return (
+    `It was cut off after ${tokens} tokens, before it had finished stating an answer. ` +
+    'An answer that it only mentioned, or broke off in, does not count. A higher sampling.maxTokens lets it go on.'
+  );
 }
 
 /** Enough digits to check a sum by hand. */

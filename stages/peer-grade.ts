@@ -7,7 +7,7 @@ import type { Gold, Problem, Reward, Rollout, Verdict } from '../methods/vocabul
 import { leaderOf, PoolIndex, sameAnswerIn, shareOf, type Pool } from '../methods/vote.js';
 import { countVotes, tallyNotes, type Ballot, type Count, type Election } from './count-votes.js';
 import { defineStage, unusedIf, type Remembering } from './definition.js';
-import type { Records } from './explanation.js';
+import { noAnswerReason, type Records } from './explanation.js';
 import {
   explainReward,
   grading,
@@ -104,7 +104,8 @@ export const peerGrade = defineStage({
     const cast = records.label();
     if (!cast) return explainReward(records, stage.add, () => goldReasonOf(records, stage));
     const notes = [...labelNotes(records), ...tallyNotes(cast.tally ?? {}, cast.label !== null)];
-    return explainReward(records, stage.add, () => reasonOf(records, stage), notes);
+    const explanation = explainReward(records, stage.add, () => reasonOf(records, stage), notes);
+    return { ...explanation, calibration: cast.tally?.calibrated };
   },
   metrics: (graded, _, phase) => labelMetrics(graded, phase),
 });
@@ -223,7 +224,7 @@ function reasonOf(records: Records, { weight, soft, calibrate }: Settings): stri
   const { answer } = records.rollout;
   const { parts, verdict } = records.reward();
   if (label === null) return 'The voters abstained, so the whole group gets 0.';
-  if (answer === null) return 'No answer could be read in it.';
+  if (answer === null) return noAnswerReason(records.rollout);
   if (soft) {
     const percent = Math.round((100 * parts.correctness) / weight);
     return `Its answer "${answer}" had ${percent}% of the ${calibrate ? 'calibrated' : 'counted'} votes, and earns that share of ${weight}.`;

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { CORRECTNESS } from '../methods/outputs.js';
 import type { Reward, RewardParts, Verdict } from '../methods/vocabulary.js';
 import { defineStage } from './definition.js';
-import type { Records } from './explanation.js';
+import { noAnswerReason, type Records } from './explanation.js';
 import {
   explainReward,
   failureMetrics,
@@ -88,10 +88,11 @@ function rewardOf(verdict: Verdict | null): Reward {
   return { parts: { correctness: Number(verdict.outcome === 'right') } };
 }
 
-function findingOf(verdict: Verdict | undefined, { rollout: { answer }, gold, task }: Records): string {
+function findingOf(verdict: Verdict | undefined, { rollout, gold, task }: Records): string {
+  const { answer } = rollout;
   const outcome = verdict?.outcome ?? 'failed';
   if (outcome === 'failed') return 'It could not be checked.';
-  if (outcome === 'no-answer') return 'No answer could be read in it.';
+  if (outcome === 'no-answer') return noAnswerReason(rollout);
   if (task.kind === 'code' || gold === null || answer === null)
     return `The task's check found it ${outcome}.`;
   return `Its answer "${answer}" ${outcome === 'right' ? 'matches' : 'does not match'} gold, "${gold}".`;

@@ -48,9 +48,9 @@ export function readExplanation(db: Db, id: number) {
       const stage = graph[name];
       const explanation = definitionOf(stage).explain?.(recordsOf(subject, name), stage);
       if (!explanation) throw new Error(`The stage ${stage.do} has no \`explain\` in its definition.`);
-      const { terms, notes = [], sources = [] } = explanation;
+      const { notes = [], sources = [] } = explanation;
       const uses = credits.filter((credit) => credit.stage === name).flatMap(notesOnUse);
-      return { stage: name, does: stage.do, terms, notes: [...notes, ...uses], sources };
+      return { ...explanation, stage: name, does: stage.do, notes: [...notes, ...uses], sources };
     });
   return { stages, notes: notesOn(subject, credits.length > 0) };
 }

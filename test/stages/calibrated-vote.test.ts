@@ -46,9 +46,15 @@ describe('a calibrated vote', () => {
       share: expect.closeTo(two / (two + one), 8),
       source: { stage: 'v0', sample: 3 },
     });
-    expect(explained(outputs[0]).notes[1]).toContain(
-      '"2" 0.25 ÷ (0 + 0.02) = 12.5; "1" 0.75 ÷ (0.875 + 0.02) = 0.838',
-    );
+    expect(explained(outputs[0]).calibration).toMatchObject({
+      floor: 0.02,
+      leaders: [
+        { answer: '2', share: 0.25, usual: 0, score: 12.5 },
+        { answer: '1', share: 0.75, usual: 0.875, score: expect.closeTo(one, 8) },
+      ],
+    });
+    expect(explained(outputs[0]).notes[1]).toContain('Without that, "1" would have led.');
+    expect(explained(outputs[1]).notes[1]).not.toContain('would have led');
   });
 
   it('applies the threshold and soft rewards to the calibrated shares', async () => {
