@@ -1,5 +1,5 @@
 /** Where a phase's time went, by device and by stage. A shard is taken to have ended when it was recorded. */
-import { and, between, desc, eq, getTableColumns, inArray, lte, ne, sql } from 'drizzle-orm';
+import { and, between, desc, eq, getTableColumns, inArray, lte, max, ne, sql } from 'drizzle-orm';
 import { measureName } from '../../activities/compile-phase.js';
 import { graphFor } from '../../spec/experiment.js';
 import type { Db } from '../../db/connection.js';
@@ -8,12 +8,17 @@ import { resultsOf, type PhaseKey, type Result } from '../../db/phases.js';
 import type { Run } from '../../db/runs.js';
 import { events, phases, rollouts, turns } from '../../db/schema.js';
 import { sum } from '../../methods/statistics.js';
+import { TRAIN } from '../../spec/names.js';
 import type { Source } from '../source.js';
 import { findPhase, inPhase, type PhaseChoice } from './phase.js';
 import { isRunning } from './runs.js';
 
 /** `start` is in seconds since 1970, until the phase's own start is known. */
-type Placed = Result & { start: number };
+type Placed = Result & {
+  start: number;
+  /** Names its phase, if that is not the one shown. */
+  beside?: string;
+};
 type Span = ReturnType<typeof spanOf>;
 
 const secondsOf = (time: string): number => Date.parse(time) / 1000;
@@ -23,13 +28,15 @@ const timeOf = (seconds: number): string => new Date(Math.round(1000 * seconds))
 export function readTimeline(source: Source, run: Run, choice: PhaseChoice) {
   const { db } = source;
   const { phase, around } = findPhase(db, run, choice);
-  const graph = graphFor(run.experiment, phase.split);
-  const placed = placeInTime(resultsOf(db, phase), (stage) => graph[stage]?.do === 'update');
+  const placed = placedShardsOf(db, run, phase);
   const start = startOf(db, phase, placed);
   const lastEnd = placed.reduce((last, shard) => Math.max(last, shard.start + shard.seconds), start);
   const end = Math.max(lastEnd, closeOf(db, phase) ?? (isRunning(source, run) ? Date.now() / 1000 : 0));
 
-  const shards = placed.map((shard) => ({ ...shard, start: shard.start - start }));
+  const beside = shardsBeside(db, run, phase, start, end);
+  const shards = [...placed, ...beside]
+    .map((shard) => ({ ...shard, start: shard.start - start }))
+    .sort((a, b) => a.start - b.start);
   const sampled = sampledTokens(db, run, phase);
   const trained = metricsOfPhase(db, run.id, phase).filter(({ name }) =>
     name.endsWith('/cost/trained-tokens'),
@@ -39,6 +46,8 @@ export function readTimeline(source: Source, run: Run, choice: PhaseChoice) {
   return {
     ...around,
     seconds: end - start,
+    /** When the round before ended, if this one was sampled ahead of that. */
+    opened: beside.length > 0 ? openingOf(db, phase, placed[0], start) : null,
     tokens: sum([...sampled.values()]),
     devices: lanesOf(shards),
     stages: stagesOf(shards, tokensOf),
@@ -51,19 +60,48 @@ export function readTimeline(source: Source, run: Run, choice: PhaseChoice) {
 }
 
 /** In the order they began. An update's steps are recorded together, so each ends where the next begins. */
-function placeInTime(results: Result[], isUpdate: (stage: string) => boolean): Placed[] {
+function placedShardsOf(db: Db, run: Run, phase: PhaseKey): Placed[] {
+  const results = resultsOf(db, phase);
+  const graph = graphFor(run.experiment, phase.split);
   const stepOrder = new Intl.Collator('en', { numeric: true });
   const placed = results.map((result) => {
     const isRecordedWith = (other: Result): boolean =>
       other.stage === result.stage && other.artifact === result.artifact;
-    const later = isUpdate(result.stage)
-      ? results.filter((other) => isRecordedWith(other) && stepOrder.compare(other.step, result.step) > 0)
-      : [];
+    const later =
+      graph[result.stage]?.do === 'update'
+        ? results.filter((other) => isRecordedWith(other) && stepOrder.compare(other.step, result.step) > 0)
+        : [];
     const recorded = Math.max(...[result, ...later].map(({ recordedAt }) => secondsOf(recordedAt)));
     const end = recorded - sum(later.map(({ seconds }) => seconds));
     return { ...result, start: end - result.seconds };
   });
   return placed.sort((a, b) => a.start - b.start);
+}
+
+/** Under `sampling.ahead`, the work of the rounds before and after, cut to the time from `start` to `end`. */
+function shardsBeside(db: Db, run: Run, phase: PhaseKey, start: number, end: number): Placed[] {
+  if (run.experiment.sampling.ahead === 0) return [];
+  const splits = [TRAIN, ...Object.keys(run.experiment.data.eval)];
+  return [phase.round - 1, phase.round, phase.round + 1]
+    .flatMap((round) => splits.map((split) => ({ runId: run.id, round, split })))
+    .filter(({ round, split }) => round !== phase.round || split !== phase.split)
+    .flatMap((other) => placedShardsOf(db, run, other))
+    .flatMap((shard) => {
+      const [from, to] = [Math.max(start, shard.start), Math.min(end, shard.start + shard.seconds)];
+      const beside = `round ${shard.round}${shard.split === TRAIN ? '' : ` · ${shard.split}`}`;
+      return to > from ? { ...shard, start: from, seconds: to - from, beside } : [];
+    });
+}
+
+/** In seconds from `start`. Null unless the phase had begun its work by then. */
+function openingOf(db: Db, { runId, round }: PhaseKey, first: Placed, start: number): number | null {
+  const before = db
+    .select({ time: max(phases.closedAt) })
+    .from(phases)
+    .where(and(eq(phases.runId, runId), eq(phases.round, round - 1)))
+    .get();
+  const opened = before?.time ? secondsOf(before.time) : -Infinity;
+  return opened > first.start ? opened - start : null;
 }
 
 /** When the phase before it closed, or when the run was resumed after that. */
@@ -138,14 +176,17 @@ function coveredBy(spans: Span[]): number {
   return covered;
 }
 
+/** The phase's own come first. */
 function stagesOf(shards: Placed[], tokensOf: (stage: string) => number | null) {
-  return [...new Set(shards.map(rowNameOf))].map((stage) => {
+  const ordered = [...shards.filter(({ beside }) => !beside), ...shards.filter(({ beside }) => beside)];
+  return [...new Set(ordered.map(rowNameOf))].map((stage) => {
     const own = shards.filter((shard) => rowNameOf(shard) === stage);
     // The steps of an update are one attempt.
     const attempts = new Map(own.map(({ shard, attempt }) => [shard, attempt]));
     return {
       stage,
       policy: own[0].policy,
+      isBeside: own[0].beside !== undefined,
       shards: own.map(spanOf),
       seconds: sum(own.map(({ seconds }) => seconds)),
       retries: sum([...attempts.values()]) - attempts.size,
@@ -154,9 +195,9 @@ function stagesOf(shards: Placed[], tokensOf: (stage: string) => number | null) 
   });
 }
 
-/** Measuring has a row of its own, or it would lower the sampler's speed. */
-function rowNameOf({ stage, step }: Result): string {
-  return step === measureName(stage) ? step : stage;
+/** Measuring has a row of its own, or it would lower the sampler's speed. Another phase has one for all its work. */
+function rowNameOf({ stage, step, beside }: Placed): string {
+  return beside ?? (step === measureName(stage) ? step : stage);
 }
 
 function spanOf(placed: Placed) {

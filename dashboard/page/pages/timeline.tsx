@@ -31,13 +31,16 @@ export function TimelinePage({ run, round }: { run: string; round: string }): VN
 }
 
 function Timeline({ timeline }: { timeline: TimelineReply }): VNode {
-  const { seconds, tokens, devices, stages, events } = timeline;
+  const { seconds, opened, tokens, devices, stages, events } = timeline;
   const axis = `0 to ${duration(seconds)}`;
+  // What it sampled early took the time of the round before, whose own page counts that.
+  const ownSeconds = seconds - (opened ?? 0);
   const facts = {
-    time: duration(seconds),
+    time: duration(ownSeconds),
+    ...(opened !== null && { 'sampled ahead by': duration(opened - stages[0].shards[0].start) }),
     'tokens sampled': whole(tokens),
-    'tokens a second': whole(tokens / seconds),
-    retries: stages.reduce((total, { retries }) => total + retries, 0),
+    'tokens a second': ownSeconds > 0 ? whole(tokens / ownSeconds) : UNKNOWN,
+    retries: stages.reduce((total, { retries, isBeside }) => total + (isBeside ? 0 : retries), 0),
   };
   return (
     <>
@@ -49,6 +52,13 @@ function Timeline({ timeline }: { timeline: TimelineReply }): VNode {
           </div>
         ))}
       </dl>
+      {stages.some(({ isBeside }) => isBeside) && (
+        <p class="muted">
+          With sampling.ahead, rounds overlap. Grey bars are the work of other rounds in this time.
+          {opened !== null &&
+            ' The solid line is where the round before ended, and this one’s own time begins.'}
+        </p>
+      )}
       <section class="lanes">
         <h2>
           Devices <span class="muted">Idle means that no recorded shard of this run was at work there.</span>
@@ -127,7 +137,7 @@ function Bars({ shards, timeline }: { shards: ShardSpan[]; timeline: TimelineRep
         {shards.map(({ stage, step, shard, attempt, start, seconds }, index) => (
           <span
             class={attempt > 1 ? 'span retried' : 'span'}
-            title={`${step}, shard ${shard}, attempt ${attempt}: ${duration(seconds)}, from ${duration(start)}`}
+            title={`${rowOf(stage, timeline).isBeside ? `${stage}: ` : ''}${step}, shard ${shard}, attempt ${attempt}: ${duration(seconds)}, from ${duration(start)}`}
             style={{
               ...along(scale, start, start + seconds),
               top: `${rows[index] * height}px`,
@@ -139,13 +149,19 @@ function Bars({ shards, timeline }: { shards: ShardSpan[]; timeline: TimelineRep
         {timeline.events.map(({ at }) => (
           <span class="rule" style={along(scale, at)} />
         ))}
+        {timeline.opened !== null && <span class="rule opened" style={along(scale, timeline.opened)} />}
       </div>
     </td>
   );
 }
 
-function colourOf(stage: string, { stages }: TimelineReply): string {
-  return seriesColour(stages.findIndex((other) => other.stage === stage));
+function rowOf(stage: string, { stages }: TimelineReply): StageTime {
+  return stages.find((other) => other.stage === stage) as StageTime;
+}
+
+function colourOf(stage: string, timeline: TimelineReply): string {
+  const row = rowOf(stage, timeline);
+  return row.isBeside ? 'var(--edge)' : seriesColour(timeline.stages.indexOf(row));
 }
 
 /** For each shard, the first row that is free when it begins. They are in the order they began. */
