@@ -8,6 +8,7 @@ import type { Run } from '../../db/runs.js';
 /** The reward stands beside true accuracy, since a label-free run can raise the one while it loses the other. */
 const FIRST_CHOICES = [
   /^train\/reward$/,
+  /^train\/teacher-kl$/,
   /^train\/pass@1$/,
   /^eval\/[^/]+\/pass@1$/,
   /^eval\/[^/]+\/greedy$/,
@@ -21,6 +22,8 @@ const FIRST_CHOICES = [
   /^train\/length$/,
   /^train\/answered$/,
   /^train\/vote-share$/,
+  // All that an evaluation without gold has.
+  /^eval\/[^/]+\/(reward|answered|takeover\/answer)$/,
 ];
 const CHARTS_AT_FIRST = 8;
 

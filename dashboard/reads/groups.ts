@@ -24,6 +24,7 @@ export function groupsOn(db: Db, settings: CompiledPhase, phase: PhaseKey, probl
     if (group.length === 0) return [];
     const stage = graph[name];
     const { rival = null, problems: rephraser } = stage.do === 'generate' ? stage : {};
+    const rewrite = rephraser === undefined ? undefined : rewriteOf(db, phase, rephraser, problemId);
     return {
       stage: name,
       policy: stage.do === 'judge' ? stage.policy : settings.steps[name].author,
@@ -32,9 +33,13 @@ export function groupsOn(db: Db, settings: CompiledPhase, phase: PhaseKey, probl
       judged: stage.do === 'judge' ? stage.rollouts : null,
       /** The stage whose drafts it challenges. */
       rival,
-      rewrite: rephraser === undefined ? null : rewriteOf(db, phase, rephraser, problemId),
+      rewrite: rewrite?.text ?? null,
+      /** Why the rewrite was not used. */
+      fallback: rewrite?.fallback ?? null,
       votes: votesOf(group),
-      labels: cast.filter((label) => rolloutsOf(graph, label.stage) === name),
+      labels: cast.filter(
+        (label) => !Object.hasOwn(graph, label.stage) || rolloutsOf(graph, label.stage) === name,
+      ),
       rollouts: group,
     };
   });
@@ -115,13 +120,12 @@ function rolloutsWhere(db: Db, graph: Graph, condition: SQL | undefined) {
 }
 
 /** A rephrase stage writes a problem once, and a custom stage in every round. */
-function rewriteOf(db: Db, { runId, round }: PhaseKey, stage: string, problemId: number): string | null {
+function rewriteOf(db: Db, { runId, round }: PhaseKey, stage: string, problemId: number) {
   const made = and(eq(rewrites.runId, runId), eq(rewrites.problemId, problemId), eq(rewrites.stage, stage));
-  const latest = db
-    .select({ text: rewrites.text })
+  return db
+    .select({ text: rewrites.text, fallback: rewrites.fallback })
     .from(rewrites)
     .where(and(made, lte(rewrites.round, round)))
     .orderBy(desc(rewrites.round))
     .get();
-  return latest?.text ?? null;
 }

@@ -10,6 +10,7 @@ import { inPhase } from './phase.js';
 
 type Ballot = { answer: string | null; correct: boolean | null };
 
+/** The answer of `cohort predict` is a label too, which no stage of the graph chose. */
 export function labelsOn(db: Db, graph: Graph, phase: PhaseKey, problemId: number) {
   const { stage, voters, label, share, tally } = labels;
   const cast = db
@@ -19,13 +20,15 @@ export function labelsOn(db: Db, graph: Graph, phase: PhaseKey, problemId: numbe
     .where(and(eq(labels.runId, phase.runId), eq(labels.round, phase.round), eq(labels.problemId, problemId)))
     .all();
   return cast.map((row) => {
+    const stored = { ...row, tally: row.tally as Tally | null };
+    if (!Object.hasOwn(graph, row.stage))
+      return { ...stored, support: `the prediction, with a confidence of ${percent(row.share)}` };
     const voting = inArray(rollouts.stage, votingStages(graph, row.stage));
     const ballots = db
       .select({ answer: rollouts.answer, correct: rollouts.correct })
       .from(rollouts)
       .where(and(inPhase(phase), voting, eq(rollouts.problemId, problemId)))
       .all();
-    const stored = { ...row, tally: row.tally as Tally | null };
     return { ...stored, support: supportOf(graph[row.stage], stored, ballots) };
   });
 }
