@@ -1,7 +1,8 @@
 /** The pool's end of one engine process, from its start to its death. */
+import { isDeepStrictEqual } from 'node:util';
 import { Child, type Ending } from '../../system/child-process.js';
 import { messageOf } from '../../system/errors.js';
-import type { Caller } from '../host.js';
+import { TOKENIZER_CALLS, type Caller } from '../host.js';
 import { errorOf, type Call, type RankGroup, type Reply } from './protocol.js';
 
 export interface Command {
@@ -24,13 +25,14 @@ export class EngineProcess {
   private readonly closed: Promise<void>;
   private pending?: PendingCall;
   private stopReason?: unknown;
+  private hasWorked = false;
 
   /** `title` begins each error, as in "The engine of X". */
   constructor(
     private readonly title: string,
-    { program, args, env, cwd }: Command,
-    private readonly silenceLimitMs: number,
+    private readonly command: Command,
   ) {
+    const { program, args, env, cwd } = command;
     this.child = new Child(program, args, { env, cwd });
     // During a call, the silence timer keeps the program open.
     this.child.keepParentAlive(false);
@@ -44,16 +46,26 @@ export class EngineProcess {
     return this.child.alive;
   }
 
+  /** It is idle, and holds no weights and nothing else that a call has given it. */
+  get isFresh(): boolean {
+    return this.alive && !this.pending && !this.hasWorked;
+  }
+
+  runs(command: Command): boolean {
+    return isDeepStrictEqual(command, this.command);
+  }
+
   /** One call at a time. Aborting it ends the process, since a running model cannot be interrupted. */
-  async call(call: Call, caller: Caller): Promise<unknown> {
+  async call(call: Call, caller: Caller, silenceLimitMs: number): Promise<unknown> {
     const { signal } = caller;
+    this.hasWorked ||= !TOKENIZER_CALLS.includes(call.method);
     this.group = call.group ?? this.group;
     const abort = (): void => void this.stop(signal.reason);
     signal.addEventListener('abort', abort);
     try {
       return await new Promise((resolve, reject) => {
         this.child.send(call);
-        const silence = setTimeout(() => this.giveUp(), this.silenceLimitMs);
+        const silence = setTimeout(() => this.giveUp(silenceLimitMs), silenceLimitMs);
         this.pending = { resolve, reject, silence, caller };
       });
     } finally {
@@ -86,8 +98,8 @@ export class EngineProcess {
     return call;
   }
 
-  private giveUp(): void {
-    void this.stop(this.fault(`made no progress for ${this.silenceLimitMs / 1000} s and was stopped`));
+  private giveUp(silenceLimitMs: number): void {
+    void this.stop(this.fault(`made no progress for ${silenceLimitMs / 1000} s and was stopped`));
   }
 
   private death({ signal, status, error }: Ending): Error {
