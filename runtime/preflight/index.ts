@@ -1,5 +1,6 @@
 /** Everything that can be checked before a model's weights are loaded, and all that a run pins. */
 import type { RunKind } from '../../db/schema.js';
+import type { SpareEngines } from '../../engines/child/spares.js';
 import { EnginePool } from '../../engines/pool.js';
 import type { Experiment } from '../../spec/experiment.js';
 import type { LoadedExperiment } from '../../spec/file/load.js';
@@ -40,6 +41,8 @@ export interface InspectOptions extends SplitOptions {
   elsewhere?: boolean;
   /** The caller's own, so that the checks of many runs start each engine once. */
   pool?: EnginePool;
+  /** Takes the engines' processes afterwards, for the run. */
+  spares?: SpareEngines;
 }
 
 export async function inspect(given: LoadedExperiment, options: InspectOptions): Promise<Inspection> {
@@ -56,7 +59,7 @@ export async function inspect(given: LoadedExperiment, options: InspectOptions):
   if (kind === 'training') requireMeasurableBest(experiment, splits);
   const hasImages = Object.values(splits).some(({ images }) => images.size > 0);
 
-  const { pool = new EnginePool() } = options;
+  const { pool = new EnginePool({ spares: options.spares }) } = options;
   try {
     const policies = await checkPolicies(experiment, { ...options, pool, hasImages });
     const readings: CheckedReading[] = [];
