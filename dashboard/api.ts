@@ -3,6 +3,7 @@ import { Hono, type Context } from 'hono';
 import { runNamed, type Run } from '../db/runs.js';
 import { ownPageOnly } from './guards.js';
 import {
+  answersParameters,
   checked,
   comparisonParameters,
   indexParameters,
@@ -13,6 +14,7 @@ import {
   roundParameters,
   searchParameters,
 } from './parameters.js';
+import { readAnswers } from './reads/answers.js';
 import { readCollapses } from './reads/collapses.js';
 import { readCurves } from './reads/curves.js';
 import { readExplanation } from './reads/explanation.js';
@@ -51,6 +53,9 @@ export function createApi(source: Source) {
     )
     .get('/runs/:run/rounds/:round/timeline', (context) =>
       context.json(readTimeline(source, runOf(context), checked(phaseParameters, given(context)))),
+    )
+    .get('/runs/:run/answers', async (context) =>
+      context.json(await readAnswers(db, runOf(context), checked(answersParameters, given(context)))),
     )
     .get('/runs/:run/problems', async (context) =>
       context.json(await readProblems(runOf(context), checked(problemsParameters, given(context)))),

@@ -11,6 +11,7 @@ export const PAGES = {
   run: '/runs/:run',
   round: '/runs/:run/rounds/:round',
   timeline: '/runs/:run/rounds/:round/timeline',
+  answers: '/runs/:run/answers',
   problems: '/runs/:run/problems',
   problem: '/runs/:run/problem',
   sweep: '/sweeps/:sweep',
@@ -75,6 +76,10 @@ export function roundLink(
 
 export function timelineLink(run: string, round: number, choice: { split?: string } = {}): string {
   return withQuery(`${runLink(run)}/rounds/${round}/timeline`, choice);
+}
+
+export function answersLink(run: string, choice: Query = {}): string {
+  return withQuery(`${runLink(run)}/answers`, choice);
 }
 
 export function problemsLink(run: string, choice: Query = {}): string {

@@ -47,6 +47,14 @@ export const roundParameters = phaseParameters.extend({
 });
 export const indexParameters = phaseParameters.extend({ q: query });
 
+export const answersParameters = z.object({
+  split: z.string().optional(),
+  from: whole.optional(),
+  to: whole.optional(),
+  round: whole.optional(),
+  answer: z.string().optional(),
+});
+
 export const problemParameters = z.object({
   id: z.string('Name a problem'),
   split: z.string().default(TRAIN),

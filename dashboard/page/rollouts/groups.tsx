@@ -5,6 +5,8 @@ import { Rollout, type Marked } from './rollout.js';
 import { Text } from './text.js';
 import { Answer, Votes } from './votes.js';
 
+const FALLBACKS = { empty: 'was empty', 'cut off': 'was cut off', 'lost a number': 'lost a number' };
+
 export function Groups({ groups, marked }: { groups: Group[]; marked?: Marked }): VNode {
   const rows = 1 + Math.max(0, ...groups.map(({ rollouts }) => rollouts.length));
   return (
@@ -27,7 +29,7 @@ export function Groups({ groups, marked }: { groups: Group[]; marked?: Marked })
 }
 
 function Summary({
-  group: { stage, policy, role, rival, judged, rewrite, votes, labels },
+  group: { stage, policy, role, rival, judged, rewrite, fallback, votes, labels },
 }: {
   group: Group;
 }): VNode {
@@ -47,7 +49,10 @@ function Summary({
         ))}
       </div>
       <Votes votes={votes} />
-      {rewrite !== null && (
+      {fallback !== null && (
+        <p class="muted rewrite">Read as it is, since its rewrite {FALLBACKS[fallback]}.</p>
+      )}
+      {rewrite !== null && fallback === null && (
         <div class="rewrite">
           <span class="muted">Read as</span>
           <Text text={rewrite} />
