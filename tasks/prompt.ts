@@ -6,7 +6,7 @@ import { passagesOf } from './data/context.js';
 import { chatContextOf } from './data/conversation.js';
 import { defaultSystem } from './format.js';
 import type { Kind } from './kind.js';
-import { fillKnownColumns, fillTemplate } from './template.js';
+import { fillKnownColumns, fillTemplate, isConstant } from './template.js';
 
 const RIVAL_TEMPLATE =
   '{problem}\n\nA rival made this attempt, which may be wrong:\n{summary}\n\n' +
@@ -37,32 +37,31 @@ export async function buildPrompt(
 function conversationFor(settings: TaskSettings, kind: Kind, problem: Problem, posed: string): Message[] {
   const { examples } = settings;
   const template = kind.template ?? settings.template;
-  const values = { ...problem.columns, problem: posed };
+  const values = (): Columns => ({ ...problem.columns, problem: posed });
   const { before, after } = chatContextOf(problem);
   const own = before.at(0)?.role === 'system' ? before[0].content : undefined;
-  const question = template === undefined ? posed : fillTemplate(template, values);
+  const question = template === undefined ? posed : fillTemplate(template, values());
   const system = systemPromptOf(settings, kind, values, own);
+  const messages: Message[] = system === '' ? [] : [{ role: 'system', content: system }];
   // Examples have no columns, so they are shown as they are written, without the template.
-  const turns: Message[] = [
-    ...examples.flatMap(({ problem, answer }): Message[] => [
-      { role: 'user', content: problem },
-      { role: 'assistant', content: answer },
-    ]),
-    ...before.slice(own === undefined ? 0 : 1),
-    {
-      role: 'user',
-      content: [...unshownPassages(settings, problem, system + question), question].join('\n\n'),
-    },
-    ...after,
-  ];
-  return system === '' ? turns : [{ role: 'system', content: system }, ...turns];
+  for (const example of examples)
+    messages.push({ role: 'user', content: example.problem }, { role: 'assistant', content: example.answer });
+  const passages = unshownPassages(settings, problem, system + question);
+  const content = passages.length > 0 ? [...passages, question].join('\n\n') : question;
+  return [...messages, ...before.slice(own === undefined ? 0 : 1), { role: 'user', content }, ...after];
 }
 
 /** The data's `own` system prompt takes the place of the kind's, and follows one that the settings ask for. */
-function systemPromptOf({ system, format }: TaskSettings, kind: Kind, values: Columns, own?: string): string {
+function systemPromptOf(
+  { system, format }: TaskSettings,
+  kind: Kind,
+  values: () => Columns,
+  own?: string,
+): string {
   const usual = own !== undefined && format === 'plain' ? '' : defaultSystem(format, kind);
+  const text = system ?? usual;
   // JSON Lines often leave out a column where it would be empty.
-  const set = fillKnownColumns(system ?? usual, { system: null, ...values });
+  const set = isConstant(text) ? text : fillKnownColumns(text, { system: null, ...values() });
   if (own === undefined || set.includes(own)) return set;
   return set === '' ? own : `${set}\n\n${own}`;
 }

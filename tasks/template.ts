@@ -24,6 +24,19 @@ export function fillKnownColumns(template: string, values: Columns): string {
   return fill(template, values).text;
 }
 
+/** Every row asks about the same few texts. */
+const constants = new Map<string, boolean>();
+
+/** Whether no column could be filled into it. */
+export function isConstant(template: string): boolean {
+  let known = constants.get(template);
+  if (known === undefined) {
+    known = [...template.matchAll(LATEX_OR_BRACES)].every((match) => match.at(1) === undefined);
+    constants.set(template, known);
+  }
+  return known;
+}
+
 /** The names in braces that look like columns but are not among `values`. */
 export function unknownColumns(template: string, values: Columns): string[] {
   return fill(template, values).unknown;

@@ -1,7 +1,7 @@
 /** Keeps the evaluation problems out of a run that would train on their gold. */
 import { tasksOf, type Experiment } from '../../spec/experiment.js';
 import { goldReadersOf } from '../../spec/graph.js';
-import { overlapOf } from '../../tasks/data/fingerprint.js';
+import { overlapOf } from '../../tasks/data/overlap.js';
 import { SplitWriter, type Split } from '../../tasks/data/split.js';
 import { unknownColumns } from '../../tasks/template.js';
 

@@ -42,8 +42,9 @@ function childOf(value: Json | undefined, name: string): Json | undefined {
   if (Array.isArray(value)) return /^\d+$/.test(name) ? value[Number(name)] : undefined;
   if (!isObject(value)) return undefined;
   if (Object.hasOwn(value, name)) return value[name];
-  const key = Object.keys(value).find((other) => sameName(other, name));
-  return key === undefined ? undefined : value[key];
+  const plain = plainName(name);
+  for (const key in value) if (plainName(key) === plain) return value[key];
+  return undefined;
 }
 
 /** A column whose own name holds dots, as in a flattened table, comes before a nested one. */
@@ -51,6 +52,12 @@ export function valueAt(fields: Columns, path: string): Json | undefined {
   const whole = childOf(fields, path);
   if (whole !== undefined || !path.includes('.')) return whole;
   return path.split('.').reduce<Json | undefined>(childOf, fields);
+}
+
+/** Plain assignment would take a column named `__proto__` for the prototype. */
+export function setColumn(columns: Columns, name: string, value: Json): void {
+  if (name !== '__proto__') columns[name] = value;
+  else Object.defineProperty(columns, name, { value, enumerable: true, writable: true, configurable: true });
 }
 
 /** A string, number or boolean as text; anything else is undefined. */

@@ -38,6 +38,12 @@ export interface DataRecord {
   fields: Columns;
 }
 
+/**
+ * Rows come in batches, since an `await` for each would cost more than reading it. A batch reads a row only when that is
+ * asked for, so no fault is reported beyond where the caller stops. It must be used up before the next is asked for.
+ */
+export type Batches<Row> = AsyncGenerator<Iterable<Row>>;
+
 /** For a warning that has already named the source. */
 export function lineOf({ file, line }: DataRecord): string {
   return file.isShard ? `line ${line} of ${file.name}` : `line ${line}`;
@@ -83,7 +89,7 @@ export interface Candidate {
 /** The rows of a source, which can be read any number of times. */
 export interface Pool {
   /** In the source's own order. The caller may stop early. */
-  candidates(): AsyncIterable<Candidate> | Iterable<Candidate>;
+  candidates(): Batches<Candidate> | Candidate[][];
   /** Describes the latest pass. Null if its later rows showed that the earlier ones must be read again. */
   conclude(): { layout: Layout; warnings: string[] } | null;
 }

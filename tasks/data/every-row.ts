@@ -2,10 +2,10 @@
 import { InputError } from '../../system/errors.js';
 import type { Source } from '../../spec/data.js';
 import { sameName } from './columns.js';
-import type { Candidate, DataFile, DataRecord } from './dataset.js';
+import type { Batches, Candidate, DataFile, DataRecord } from './dataset.js';
 import { USUAL_NOTATION } from './gold.js';
 import { MAX_ROWS } from './limits.js';
-import { noRows, recordsIn } from './records.js';
+import { noRows, oneByOne, recordsIn } from './records.js';
 import { ColumnSurvey, findRoles, type Meaning } from './roles.js';
 import { RowReader } from './rows.js';
 
@@ -25,7 +25,7 @@ export interface EveryRow {
 export async function surveyRows(files: DataFile[], settings: ColumnSettings): Promise<EveryRow> {
   const { fields = {} } = settings;
   const expected = Object.values(fields).flat();
-  async function* records(): AsyncGenerator<DataRecord> {
+  async function* batches(): Batches<DataRecord> {
     for (const file of files) yield* recordsIn(file, { expected, everyRow: true });
   }
 
@@ -33,11 +33,13 @@ export async function surveyRows(files: DataFile[], settings: ColumnSettings): P
   const columns = new Set<string>();
   let first: DataRecord | undefined;
   let rows = 0;
-  for await (const record of records()) {
-    if (++rows > MAX_ROWS) throw tooManyRows(record);
-    first ??= record;
-    for (const name of record.file.columns ?? Object.keys(record.fields)) columns.add(name);
-    survey.add(narrowed(record, settings));
+  for await (const batch of batches()) {
+    for (const record of batch) {
+      if (++rows > MAX_ROWS) throw tooManyRows(record);
+      first ??= record;
+      for (const name of record.file.columns ?? Object.keys(record.fields)) columns.add(name);
+      survey.add(narrowed(record, settings));
+    }
   }
   if (!first) throw noRows(files[0].name);
 
@@ -46,7 +48,7 @@ export async function surveyRows(files: DataFile[], settings: ColumnSettings): P
   return {
     columns: [...columns],
     meaning,
-    records,
+    records: () => oneByOne(batches()),
     read: (record) => reader.read(narrowed(record, settings)),
   };
 }

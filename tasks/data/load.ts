@@ -60,5 +60,5 @@ function loadGenerated(source: Source & { module: string }, generation: Generati
 function poolOf(source: Source, origin: Origin): Pool {
   if (!source.builtin) return new RecordPool(origin, sourceName(source), source.fields);
   const candidates = BUILT_IN[source.builtin](source.split === 'test' ? 'test' : 'train');
-  return { candidates: () => candidates, conclude: () => ({ layout: BUILT_IN_LAYOUT, warnings: [] }) };
+  return { candidates: () => [candidates], conclude: () => ({ layout: BUILT_IN_LAYOUT, warnings: [] }) };
 }

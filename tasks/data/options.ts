@@ -50,6 +50,7 @@ function withoutLetters(options: string[]): string[] {
 
 /** The task lists the options itself, so a list of them at the end of the text goes. */
 export function withoutOptionList(text: string, options: string[]): string {
+  if (options.length === 0) return text;
   let rest = text;
   for (const [index, option] of [...options.entries()].reverse()) {
     if (!rest.endsWith(option)) return text;
@@ -58,7 +59,7 @@ export function withoutOptionList(text: string, options: string[]): string {
     if (!letter) return text;
     rest = rest.slice(0, -letter[0].length).trimEnd();
   }
-  return options.length > 0 ? rest.replace(/\s(options|(answer )?choices):$/i, '').trimEnd() : text;
+  return rest.replace(/\s(options|(answer )?choices):$/i, '').trimEnd();
 }
 
 /**

@@ -5,11 +5,11 @@ import type { Columns, Json } from '../../methods/vocabulary.js';
 import type { Source } from '../../spec/data.js';
 import { loadUserCode, type CodeSettings } from '../custom/user-code.js';
 import { chooseColumns, isObject, plainName } from './columns.js';
-import type { DataFile, DataRecord, FileGetter } from './dataset.js';
+import type { Batches, DataFile, DataRecord, FileGetter } from './dataset.js';
 import { download, isUrl, publicAddress } from './download.js';
 import { hubFiles } from './hub.js';
 import { localFiles } from './local-files.js';
-import { isBlankRecord, noRows, recordsIn } from './records.js';
+import { isBlankRecord, noRows, oneByOne, recordsIn } from './records.js';
 
 /** What messages call the source. */
 export function sourceName({ builtin, path, hub, module }: Source): string {
@@ -33,33 +33,35 @@ export class Origin {
   }
 
   /** At least one, and no blank ones. */
-  records(): AsyncGenerator<DataRecord> {
+  records(): Batches<DataRecord> {
     const { shots, prepare } = this.source;
     const records = shots ? this.withShots(shots) : this.recordsOfFiles();
     return prepare ? this.prepared(records, prepare) : records;
   }
 
-  private async *withShots({ split, count }: NonNullable<Source['shots']>): AsyncGenerator<DataRecord> {
+  private async *withShots({ split, count }: NonNullable<Source['shots']>): Batches<DataRecord> {
     const shots: Columns[] = [];
-    for await (const { fields } of new Origin({ ...this.source, split }, this.options).recordsOfFiles())
+    for await (const { fields } of oneByOne(
+      new Origin({ ...this.source, split }, this.options).recordsOfFiles(),
+    ))
       if (shots.push(fields) === count) break;
     if (shots.length < count) {
       const where = `The split ${split} of ${sourceName(this.source)}`;
       throw new InputError(`${where} has only ${shots.length} rows. Lower \`shots.count\`.`);
     }
-    for await (const record of this.recordsOfFiles())
-      yield { ...record, fields: { ...record.fields, shots } };
+    for await (const record of oneByOne(this.recordsOfFiles()))
+      yield [{ ...record, fields: { ...record.fields, shots } }];
   }
 
   /** The user's file is loaded for each pass, so a function that remembers earlier rows gives the same in all. */
-  private async *prepared(records: AsyncIterable<DataRecord>, reference: string): AsyncGenerator<DataRecord> {
+  private async *prepared(records: Batches<DataRecord>, reference: string): Batches<DataRecord> {
     const { code, close } = await loadUserCode('prepare', reference, this.options.task, (code, type) => {
       if (type === 'function') return { code };
       throw new InputError(`${reference} has no function for a row. Write: export default (row) => ({ … })`);
     });
     try {
       let isEmpty = true;
-      for await (const record of records) {
+      for await (const record of oneByOne(records)) {
         const fields = (await code.call(code.source.name, record.fields).catch((error: unknown) => {
           throw error instanceof InputError ? new InputError(`${record.place}: ${error.message}`) : error;
         })) as Json;
@@ -67,7 +69,7 @@ export class Origin {
         if (!isObject(fields))
           throw new InputError(`${record.place}: ${reference} must return a row, or null to leave it out.`);
         isEmpty = false;
-        yield { ...record, fields };
+        yield [{ ...record, fields }];
       }
       if (isEmpty) throw new InputError(`${reference} left out every row. Return those to keep.`);
     } finally {
@@ -76,20 +78,26 @@ export class Origin {
   }
 
   /** A file is downloaded once, when its first record is needed. */
-  private async *recordsOfFiles(): AsyncGenerator<DataRecord> {
+  private async *recordsOfFiles(): Batches<DataRecord> {
     const { columns, fields = {} } = this.source;
     const options = { columns, expected: Object.values(fields).flat() };
-    let isEmpty = true;
-    this.getters ??= await this.listFiles();
-    for (const [index, getFile] of this.getters.entries()) {
-      for await (const whole of recordsIn((this.files[index] ??= await getFile()), options)) {
-        const record = this.narrowing?.narrow(whole) ?? whole;
+    const { narrowing } = this;
+    let filled = 0;
+    function* filledAmong(batch: Iterable<DataRecord>): Generator<DataRecord> {
+      for (const whole of batch) {
+        const record = narrowing?.narrow(whole) ?? whole;
         if (isBlankRecord(record)) continue;
-        isEmpty = false;
+        filled++;
         yield record;
       }
     }
-    if (!isEmpty) return;
+
+    this.getters ??= await this.listFiles();
+    for (const [index, getFile] of this.getters.entries()) {
+      for await (const batch of recordsIn((this.files[index] ??= await getFile()), options))
+        yield filledAmong(batch);
+    }
+    if (filled > 0) return;
     this.requireColumns();
     throw noRows(sourceName(this.source));
   }

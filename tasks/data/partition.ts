@@ -1,6 +1,6 @@
 /** Divides the columns of a row between its problem and its gold. */
-import type { Columns, Json } from '../../methods/vocabulary.js';
-import { isObject, plainName } from './columns.js';
+import type { Columns } from '../../methods/vocabulary.js';
+import { isObject, plainName, setColumn } from './columns.js';
 import { isConversation, splitConversation } from './conversation.js';
 import type { Roles } from './dataset.js';
 
@@ -15,26 +15,27 @@ export function partitioner(roles: Roles): (fields: Columns) => Parts {
   const consumed = new Set([...roles.options, ...roles.images].map(plainName));
 
   return function partition(fields, prefix = ''): Parts {
-    const shown = new Map<string, Json>();
-    const withheld = new Map<string, Json>();
-    for (const [name, value] of Object.entries(fields)) {
+    const shown: Columns = {};
+    const withheld: Columns = {};
+    for (const name in fields) {
+      const value = fields[name];
       const path = prefix + plainName(name);
       if (consumed.has(path)) continue;
       if (secret.has(path)) {
-        withheld.set(name, value);
+        setColumn(withheld, name, value);
       } else if (isConversation(value)) {
         const { asked, replies } = splitConversation(value);
-        if (asked.length > 0) shown.set(name, asked);
-        if (replies.length > 0) withheld.set(name, replies);
+        if (asked.length > 0) setColumn(shown, name, asked);
+        if (replies.length > 0) setColumn(withheld, name, replies);
       } else if (isObject(value)) {
         // An object left empty goes, or it would show that gold had been there.
         const inner = partition(value, `${path}.`);
-        if (Object.keys(inner.shown).length > 0) shown.set(name, inner.shown);
-        if (Object.keys(inner.withheld).length > 0) withheld.set(name, inner.withheld);
+        if (Object.keys(inner.shown).length > 0) setColumn(shown, name, inner.shown);
+        if (Object.keys(inner.withheld).length > 0) setColumn(withheld, name, inner.withheld);
       } else {
-        shown.set(name, value);
+        setColumn(shown, name, value);
       }
     }
-    return { shown: Object.fromEntries(shown), withheld: Object.fromEntries(withheld) };
+    return { shown, withheld };
   };
 }

@@ -3,9 +3,8 @@ import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { codeOf, InputError, messageOf } from '../../system/errors.js';
 import { isBlank, quoted } from './columns.js';
-import type { DataFile, DataRecord, OpenFile } from './dataset.js';
+import type { Batches, DataFile, DataRecord, OpenFile } from './dataset.js';
 import { openFile, readBounded, tooLarge } from './files.js';
-import { delimitedRecords } from './formats/delimited.js';
 import { jsonRecords } from './formats/json.js';
 import { TextWindow } from './formats/text.js';
 import { MAX_BLOCK_BYTES } from './limits.js';
@@ -31,7 +30,7 @@ export interface ReadOptions {
   everyRow?: boolean;
 }
 
-export async function* recordsIn(file: DataFile, options: ReadOptions): AsyncGenerator<DataRecord> {
+export async function* recordsIn(file: DataFile, options: ReadOptions): Batches<DataRecord> {
   const isGzipped = (await openingOf(chunksOf(file, false, OPENING_BYTES))).startsWith('\x1f\x8b');
   const opening = await openingOf(chunksOf(file, isGzipped, OPENING_BYTES));
   const impostor = IMPOSTORS.find(([pattern]) => pattern.test(opening));
@@ -55,15 +54,21 @@ export async function* recordsIn(file: DataFile, options: ReadOptions): AsyncGen
 /** All the records of one local file that are not blank. There is at least one. */
 export async function readRecords(path: string, options: ReadOptions = {}): Promise<DataRecord[]> {
   const records: DataRecord[] = [];
-  for await (const record of recordsIn({ path, name: path, folder: null, isShard: false }, options)) {
-    if (!isBlankRecord(record)) records.push(record);
+  for await (const batch of recordsIn({ path, name: path, folder: null, isShard: false }, options)) {
+    for (const record of batch) if (!isBlankRecord(record)) records.push(record);
   }
   if (records.length === 0) throw noRows(path);
   return records;
 }
 
+/** For a caller that waits for each row anyway. */
+export async function* oneByOne<Row>(batches: Batches<Row>): AsyncGenerator<Row> {
+  for await (const batch of batches) for (const row of batch) yield row;
+}
+
 export function isBlankRecord({ fields }: DataRecord): boolean {
-  return Object.values(fields).every(isBlank);
+  for (const name in fields) if (!isBlank(fields[name])) return false;
+  return true;
 }
 
 export function noRows(name: string): InputError {
@@ -106,37 +111,48 @@ async function* typedRecords(
   file: OpenFile,
   unzipped: Buffer | undefined,
   columns?: string[],
-): AsyncGenerator<DataRecord> {
+): Batches<DataRecord> {
   try {
     if (file.format === 'Parquet') {
       const { parquetRecords } = await import('./formats/parquet.js');
-      yield* parquetRecords(file, unzipped, columns);
+      for await (const batch of parquetRecords(file, unzipped, columns)) yield explained(batch, file);
     } else {
       const { arrowRecords } = await import('./formats/arrow.js');
-      yield* arrowRecords(
-        file,
-        unzipped ?? (await readBounded(file.path, file.name, MAX_BLOCK_BYTES)),
-        columns,
-      );
+      const content = unzipped ?? (await readBounded(file.path, file.name, MAX_BLOCK_BYTES));
+      yield explained(arrowRecords(file, content, columns), file);
     }
   } catch (error) {
-    if (error instanceof InputError) throw error;
-    const doubt = file.format === 'Arrow' ? 'damaged, compressed or cut short' : 'damaged or cut short';
-    throw new InputError(
-      `${file.name} is ${doubt} (${quoted(messageOf(error))}). Download or write the ${file.format} file again.`,
-    );
+    throw damageOf(file, error);
   }
+}
+
+function* explained(batch: Iterable<DataRecord>, file: OpenFile): Generator<DataRecord> {
+  try {
+    yield* batch;
+  } catch (error) {
+    throw damageOf(file, error);
+  }
+}
+
+function damageOf({ name, format }: OpenFile, error: unknown): InputError {
+  if (error instanceof InputError) return error;
+  const doubt = format === 'Arrow' ? 'damaged, compressed or cut short' : 'damaged or cut short';
+  return new InputError(
+    `${name} is ${doubt} (${quoted(messageOf(error))}). Download or write the ${format} file again.`,
+  );
 }
 
 async function textRecords(
   window: TextWindow,
   { expected = [], everyRow = false }: ReadOptions,
-): Promise<AsyncIterable<DataRecord>> {
+): Promise<Batches<DataRecord>> {
   while (!window.isLast && window.text.length < CHUNK_BYTES / 2) await window.extend();
   await removeFence(window);
   const isJson =
     /^\s*(\{|\[\s*[{\]])/.test(window.text) || /\.(jsonl?|ndjson)(\.gz)?$/i.test(window.file.name);
-  return isJson ? jsonRecords(window) : delimitedRecords(window, expected, everyRow);
+  if (isJson) return jsonRecords(window);
+  const { delimitedRecords } = await import('./formats/delimited.js');
+  return delimitedRecords(window, expected, everyRow);
 }
 
 /** Data copied from a chat comes in a Markdown code block. Its first line stays, empty, so that lines keep their numbers. */

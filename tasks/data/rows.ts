@@ -8,7 +8,7 @@ import type { Fields } from '../../spec/data.js';
 import { isBlank, scalarText, valueAt } from './columns.js';
 import { contextOf } from './context.js';
 import { CHAT_CONTEXT } from './conversation.js';
-import type { Candidate, DataRecord, Pool } from './dataset.js';
+import type { Batches, Candidate, DataRecord, Pool } from './dataset.js';
 import { fingerprintOf } from './fingerprint.js';
 import { GoldReader, type Notation, USUAL_NOTATION } from './gold.js';
 import { imageReferences, readImage, withoutImageMarkers } from './images.js';
@@ -36,21 +36,24 @@ export class RecordPool implements Pool {
     this.survey = new ColumnSurvey(fields);
   }
 
-  async *candidates(): AsyncGenerator<Candidate> {
+  async *candidates(): Batches<Candidate> {
+    const { survey } = this;
     const opening: DataRecord[] = [];
     let reader: RowReader | undefined;
-    for await (const record of this.origin.records()) {
-      this.survey.add(record);
-      if (reader) {
-        yield reader.read(record);
-      } else if (opening.push(record) === ROWS_TO_GUESS_FROM) {
-        reader = this.begin(opening[0]);
-        for (const early of opening) yield reader.read(early);
+    const begin = (): RowReader => this.begin(opening[0]);
+    function* readOpening(): Generator<Candidate> {
+      reader = begin();
+      for (const record of opening) yield reader.read(record);
+    }
+    function* read(batch: Iterable<DataRecord>): Generator<Candidate> {
+      for (const record of batch) {
+        survey.add(record);
+        if (reader) yield reader.read(record);
+        else if (opening.push(record) === ROWS_TO_GUESS_FROM) yield* readOpening();
       }
     }
-    if (reader) return;
-    reader = this.begin(opening[0]);
-    for (const early of opening) yield reader.read(early);
+    for await (const batch of this.origin.records()) yield read(batch);
+    if (!reader) yield readOpening();
   }
 
   conclude(): ReturnType<Pool['conclude']> {
@@ -123,8 +126,6 @@ export class RowReader {
       throw badField(record, `cohort uses the name ${CHAT_CONTEXT}`, 'Rename that column.');
     if (context) shown[CHAT_CONTEXT] = context as unknown as Json;
     const column = roles.id;
-    const readImages = (): Promise<Uint8Array[]> =>
-      Promise.all(images.map((image) => readImage(image, file.folder, place)));
     return {
       text,
       columns: shown,
@@ -134,7 +135,10 @@ export class RowReader {
           ? undefined
           : { column, value: scalarText(valueAt(fields, column))?.trim() ?? '', record },
       fingerprint: () => fingerprintOf(text, [...options, ...images]),
-      readImages: images.length > 0 ? readImages : undefined,
+      readImages:
+        images.length > 0
+          ? () => Promise.all(images.map((image) => readImage(image, file.folder, place)))
+          : undefined,
     };
   }
 }

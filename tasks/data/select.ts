@@ -4,7 +4,7 @@ import type { Source } from '../../spec/data.js';
 import type { Candidate, DataSet, Pool } from './dataset.js';
 import { Ids } from './ids.js';
 import { checkRows } from './limits.js';
-import { type Split, SplitWriter } from './split.js';
+import { type Row, type Split, SplitWriter } from './split.js';
 import { RowFilter } from './where.js';
 
 /** However low `limit` is, this many rows are read, since they show how a column is written. */
@@ -47,14 +47,13 @@ export async function select(pool: Pool, source: Source, name: string): Promise<
         `${name}: \`holdout: ${source.holdout}\` leaves none of its ${pass.fingerprints.length} problems to train on. Lower it.`,
       );
     }
-    return {
-      ...pass.train.finish(),
+    return Object.assign(pass.train.finish(), {
       heldOut: await inHashOrder(pass.heldOut, name),
       layout: fault ? { ...layout, id: null } : layout,
       warnings: fault
         ? [`In ${name}, ${fault}, so ids are derived from the problems.`, ...warnings]
         : warnings,
-    };
+    });
   }
 }
 
@@ -69,16 +68,19 @@ async function readOnce(pool: Pool, source: Source, assumed: Assumptions, name: 
   };
   let read = 0;
   let matched = 0;
-  for await (const candidate of pool.candidates()) {
-    read++;
-    if (pass.filter.keeps(candidate.columns)) {
-      checkRows(++matched, name);
-      const id = pass.ids.next(candidate);
-      const trains = !holdout || staysInTraining(pass, id, candidate, assumed);
-      if (trains && pass.train.length < limit) await write(pass.train, id, candidate);
+  for await (const batch of pool.candidates()) {
+    for (const candidate of batch) {
+      read++;
+      if (pass.filter.keeps(candidate.columns)) {
+        checkRows(++matched, name);
+        const id = pass.ids.next(candidate);
+        const trains = !holdout || staysInTraining(pass, id, candidate, assumed);
+        if (trains && pass.train.length < limit)
+          pass.train.add(rowOf(id, candidate), candidate.readImages && (await candidate.readImages()));
+      }
+      // Which problems are held out must not depend on `limit`, so that takes every row.
+      if (!holdout && pass.train.length === limit && read >= MIN_ROWS_READ) return pass;
     }
-    // Which problems are held out must not depend on `limit`, so that takes every row.
-    if (!holdout && pass.train.length === limit && read >= MIN_ROWS_READ) break;
   }
   return pass;
 }
@@ -107,11 +109,10 @@ function lastHeldOut(fingerprints: string[], holdout?: number): string | undefin
 async function inHashOrder(rows: Pass['heldOut'], name: string): Promise<Split> {
   const writer = new SplitWriter(name);
   rows.sort((a, b) => Number(a.fingerprint > b.fingerprint) - Number(a.fingerprint < b.fingerprint));
-  for (const { id, candidate } of rows) await write(writer, id, candidate);
+  for (const { id, candidate } of rows) writer.add(rowOf(id, candidate), await candidate.readImages?.());
   return writer.finish();
 }
 
-async function write(writer: SplitWriter, id: string, candidate: Candidate): Promise<void> {
-  const { text, columns, gold } = candidate;
-  writer.add({ problem: { id, text, columns }, gold }, await candidate.readImages?.());
+function rowOf(id: string, { text, columns, gold }: Candidate): Row {
+  return { problem: { id, text, columns }, gold };
 }

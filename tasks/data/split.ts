@@ -1,8 +1,10 @@
 /** The chosen rows of a source. They wait on disk, so that a split of any size takes little memory. */
 import { createHash } from 'node:crypto';
+import { deserialize, serialize } from 'node:v8';
 import Database from 'better-sqlite3';
 import { codeOf, InputError } from '../../system/errors.js';
-import type { Gold, Problem } from '../../methods/vocabulary.js';
+import type { Columns, Gold, Problem } from '../../methods/vocabulary.js';
+import { textKeyOf } from './fingerprint.js';
 import { MAX_KEPT_BYTES, MAX_TOTAL_IMAGE_BYTES, mebibytes } from './limits.js';
 
 export interface Row {
@@ -15,24 +17,50 @@ export interface Split {
   rows: Iterable<Row> & { length: number };
   /** PNG, JPEG or WebP files, by artifact id. */
   images: Map<string, Uint8Array>;
-  /** Of the problems and their gold. A run pins it, and runs with the same hash share one stored copy. */
-  hash: string;
+  /**
+   * Of the problems and their gold. A run pins it, and runs with the same hash share one stored copy.
+   * Reading it for the first time takes a pass over the rows, so do not spread a split. */
+  readonly hash: string;
+  /** With their positions, the rows whose `textKeyOf` is among `keys`. It passes over the others without reading them. */
+  rowsWithKeys?(keys: Set<number>): Iterable<[number, Row]>;
 }
 
-const BLOCK_CHARACTERS = 2 ** 20;
+/** A block ends at whichever of these it reaches first. */
+const BLOCK_ROWS = 256;
+const BLOCK_CHARACTERS = 2 ** 18;
 
 /**
- * Writes rows as blocks of JSON Lines into a temporary SQLite database. SQLite keeps that in memory while it is small,
+ * A row as it is stored. Its text is most of it, and would be slow to escape as JSON, so that is kept apart and only once:
+ * `textColumn` names the column that has the same text, and is left empty.
+ */
+type Packed = [
+  id: string,
+  columns: Columns,
+  textColumn: string | null,
+  images: string[] | null,
+  answer: string | null,
+  goldColumns: Columns,
+];
+
+/** JSON of its packed rows, and their texts. */
+type Block = [packed: string, texts: string[]];
+
+/**
+ * Writes rows in blocks into a temporary SQLite database. SQLite keeps that in memory while it is small,
  * and deletes it when the split is garbage-collected or the process ends in any way.
  */
 export class SplitWriter {
   length = 0;
   private readonly blocks = new Database('').exec(
-    'PRAGMA page_size = 65536; CREATE TABLE blocks (lines blob)',
+    'PRAGMA page_size = 65536; PRAGMA journal_mode = OFF; CREATE TABLE blocks (start INTEGER PRIMARY KEY, block)',
   );
-  private readonly hash = createHash('sha256');
+  private readonly insert = this.blocks.prepare('INSERT INTO blocks VALUES (?, ?)');
   private readonly images = new Map<string, Uint8Array>();
-  private lines: string[] = [];
+  private readonly keys: number[] = [];
+  /** The position of each block's first row, and of the next block's. */
+  private readonly starts = [0];
+  private packed: string[] = [];
+  private texts: string[] = [];
   private characters = 0;
   private storedBytes = 0;
   private imageBytes = 0;
@@ -40,23 +68,52 @@ export class SplitWriter {
   /** `name` is what messages call the source. */
   constructor(private readonly name = 'The data set') {}
 
-  add({ problem, gold }: Row, images: Uint8Array[] = []): void {
-    const ids = images.map((image) => createHash('sha256').update(image).digest('hex'));
-    ids.forEach((id, index) => this.images.set(id, images[index]));
-    for (const image of images) this.imageBytes += image.length;
-    if (this.imageBytes > MAX_TOTAL_IMAGE_BYTES) throw this.tooMuch(MAX_TOTAL_IMAGE_BYTES, 'images');
-    const line = JSON.stringify([ids.length > 0 ? { ...problem, images: ids } : problem, gold]);
-    this.lines.push(line);
+  add(row: Row, images: Uint8Array[] = []): void {
+    const { text } = row.problem;
+    const ids = images.length > 0 ? images.map((image) => this.addImage(image)) : row.problem.images;
+    const packed = JSON.stringify(pack(row, ids));
+    this.packed.push(packed);
+    this.texts.push(text);
+    this.keys.push(textKeyOf(text));
     this.length++;
-    this.characters += line.length;
-    if (this.characters >= BLOCK_CHARACTERS) this.flush();
+    this.characters += packed.length + text.length;
+    if (this.texts.length === BLOCK_ROWS || this.characters >= BLOCK_CHARACTERS) this.flush();
   }
 
   finish(): Split {
     this.flush();
-    const { blocks, length, images } = this;
-    const rows = { length, [Symbol.iterator]: () => rowsIn(blocks) };
-    return { rows, images, hash: this.hash.digest('hex') };
+    const { length, images, keys, starts } = this;
+    const select = this.blocks.prepare<[number], Buffer>('SELECT block FROM blocks WHERE start = ?').pluck();
+    const blockAt = (start: number): Row[] => select.all(start).flatMap(unpack);
+    const rows = {
+      length,
+      *[Symbol.iterator]() {
+        for (const start of starts) yield* blockAt(start);
+      },
+    };
+    let hash: string | undefined;
+    return {
+      rows,
+      images,
+      get hash() {
+        return (hash ??= hashOf(rows));
+      },
+      *rowsWithKeys(wanted) {
+        for (const [index, start] of starts.entries()) {
+          if (!keys.slice(start, starts[index + 1]).some((key) => wanted.has(key))) continue;
+          for (const [at, row] of blockAt(start).entries())
+            if (wanted.has(keys[start + at])) yield [start + at, row];
+        }
+      },
+    };
+  }
+
+  private addImage(image: Uint8Array): string {
+    const id = createHash('sha256').update(image).digest('hex');
+    this.images.set(id, image);
+    this.imageBytes += image.length;
+    if (this.imageBytes > MAX_TOTAL_IMAGE_BYTES) throw this.tooMuch(MAX_TOTAL_IMAGE_BYTES, 'images');
+    return id;
   }
 
   private tooMuch(limit: number, what: string): InputError {
@@ -66,16 +123,17 @@ export class SplitWriter {
   }
 
   private flush(): void {
-    if (this.lines.length === 0) return;
-    const block = Buffer.from(this.lines.join('\n'));
+    const { packed, texts } = this;
+    if (texts.length === 0) return;
+    const block = serialize([`[${packed.join()}]`, texts] satisfies Block);
     this.storedBytes += block.length;
     if (this.storedBytes > MAX_KEPT_BYTES) throw this.tooMuch(MAX_KEPT_BYTES, 'text');
-    if (this.length > this.lines.length) this.hash.update('\n');
-    this.hash.update(block);
-    this.lines = [];
+    this.starts.push(this.length);
+    this.packed = [];
+    this.texts = [];
     this.characters = 0;
     try {
-      this.blocks.prepare('INSERT INTO blocks VALUES (?)').run(block);
+      this.insert.run(this.length - texts.length, block);
     } catch (error) {
       throw new InputError(
         `The rows of a data set could not be written to the temporary folder (${codeOf(error)}). ` +
@@ -85,14 +143,34 @@ export class SplitWriter {
   }
 }
 
-function* rowsIn(blocks: Database.Database): Generator<Row> {
-  const select = blocks.prepare<[number], Buffer>('SELECT lines FROM blocks WHERE rowid = ?').pluck();
-  for (let id = 1, block = select.get(id); block; block = select.get(++id)) {
-    for (const line of block.toString().split('\n')) {
-      const [problem, gold] = JSON.parse(line) as [Problem, Gold];
-      yield { problem, gold };
-    }
+function pack({ problem: { id, text, columns }, gold }: Row, images?: string[]): Packed {
+  const textColumn = Object.keys(columns).find((name) => columns[name] === text) ?? null;
+  const rest = { ...columns };
+  if (textColumn !== null) rest[textColumn] = '';
+  return [id, rest, textColumn, images ?? null, gold.answer, gold.columns];
+}
+
+function unpack(block: Buffer): Row[] {
+  const [packed, texts] = deserialize(block) as Block;
+  return (JSON.parse(packed) as Packed[]).map(
+    ([id, columns, textColumn, images, answer, goldColumns], at) => {
+      const text = texts[at];
+      if (textColumn !== null) columns[textColumn] = text;
+      const problem = images ? { id, text, columns, images } : { id, text, columns };
+      return { problem, gold: { answer, columns: goldColumns } };
+    },
+  );
+}
+
+/** Stored runs pin it, so it must never change: that of the rows as JSON Lines, without a last line break. */
+function hashOf(rows: Iterable<Row>): string {
+  const hash = createHash('sha256');
+  let separator = '';
+  for (const { problem, gold } of rows) {
+    hash.update(separator + JSON.stringify([problem, gold]));
+    separator = '\n';
   }
+  return hash.digest('hex');
 }
 
 /** The rows at `positions`, in that order, with their images. */

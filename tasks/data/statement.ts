@@ -1,8 +1,8 @@
 /** The text of a problem, from the columns that hold it. */
-import type { InputError } from '../../system/errors.js';
 import { isBlank, quoted, sameName, scalarText, valueAt } from './columns.js';
 import { isConversation, lastQuestion } from './conversation.js';
 import type { DataRecord } from './dataset.js';
+import { composed } from './fingerprint.js';
 import { MAX_PROBLEM_CHARACTERS } from './limits.js';
 import { badField } from './roles.js';
 
@@ -12,9 +12,7 @@ const OPTIONAL_PARTS = ['body', 'input', 'context', 'passage', 'hint'];
 /** A program's prompt keeps its spacing, since the solution continues it. */
 export function statementOf(record: DataRecord, paths: string[], isCode: boolean): string {
   const parts = paths.map((path) => partOf(record, path));
-  const needed = paths.map((path) => !OPTIONAL_PARTS.some((name) => sameName(name, path)));
-  const missing = parts.every(isBlank) ? 0 : parts.findIndex((part, index) => needed[index] && isBlank(part));
-  if (missing >= 0) throw missingPart(record, paths[missing]);
+  if (parts.some(isBlank)) requireParts(record, paths, parts);
 
   const text = isCode && parts.length === 1 ? parts[0] : joined(parts, paths);
   if (text.length > MAX_PROBLEM_CHARACTERS) {
@@ -25,7 +23,7 @@ export function statementOf(record: DataRecord, paths: string[], isCode: boolean
       'Shorten it.',
     );
   }
-  return withNumbers(text, record).replaceAll('\r\n', '\n').normalize();
+  return composed(withNumbers(text, record).replaceAll('\r\n', '\n'));
 }
 
 function partOf(record: DataRecord, path: string): string {
@@ -39,13 +37,19 @@ function partOf(record: DataRecord, path: string): string {
   );
 }
 
-function missingPart(record: DataRecord, path: string): InputError {
+function requireParts(record: DataRecord, paths: string[], parts: string[]): void {
+  const isNeeded = (path: string): boolean => !OPTIONAL_PARTS.some((name) => sameName(name, path));
+  const path = parts.every(isBlank)
+    ? paths[0]
+    : paths.find((each, at) => isNeeded(each) && isBlank(parts[at]));
+  if (path === undefined) return;
   const state = valueAt(record.fields, path) === undefined ? 'missing' : 'empty';
-  return badField(record, `the field ${quoted(path)} is ${state}`, 'Fill it in, or remove the row.');
+  throw badField(record, `the field ${quoted(path)} is ${state}`, 'Fill it in, or remove the row.');
 }
 
 /** SVAMP's Body and Question are sentences of one paragraph, and Body often lacks its full stop. */
 function joined(parts: string[], paths: string[]): string {
+  if (parts.length === 1) return parts[0].trim();
   const filled = parts.map((part) => part.trim()).filter(Boolean);
   if (filled.length !== 2 || !sameName(paths[0], 'body')) return filled.join('\n\n');
   return filled.join(/[.?!]$/.test(filled[0]) ? ' ' : '. ');

@@ -55,7 +55,7 @@ export function unlessHedged(found: Found | null, { around, stop }: Passage, pro
 }
 
 export function boxedAnswer(text: string): string | null {
-  return findBoxed(text, findBoxes(text))?.answer ?? null;
+  return text.includes('box') ? (findBoxed(text, findBoxes(text))?.answer ?? null) : null;
 }
 
 /** An empty box only echoes the prompt. Boxes side by side are one list, as the roots of an equation are. */

@@ -2,7 +2,7 @@
 import { CsvError, type Options, parse } from 'csv-parse/sync';
 import { InputError } from '../../../system/errors.js';
 import { plainName, quoted } from '../columns.js';
-import type { DataRecord, OpenFile } from '../dataset.js';
+import type { Batches, DataRecord, OpenFile } from '../dataset.js';
 import { checkColumns, MAX_COLUMNS } from '../limits.js';
 import { PROBLEM_NAMES } from '../names.js';
 import type { TextWindow } from './text.js';
@@ -37,7 +37,7 @@ export async function* delimitedRecords(
   window: TextWindow,
   expected: string[],
   everyRow: boolean,
-): AsyncGenerator<DataRecord> {
+): Batches<DataRecord> {
   const { file } = window;
   const header = findHeader(window.text, [...expected, ...PROBLEM_NAMES, 'gold']);
   if (!header) return;
@@ -47,9 +47,10 @@ export async function* delimitedRecords(
   file.format = header.delimiter === '\t' ? 'TSV' : 'CSV';
   file.delimiter = header.delimiter;
   window.drop(header.end);
-  for await (const rows of blocksOfRows(window, header.delimiter)) {
+  const recordsOf = function* (rows: Row[]): Generator<DataRecord> {
     for (const row of rows) if (isRecord(row, header, everyRow)) yield recordOf(row, named, file);
-  }
+  };
+  for await (const rows of blocksOfRows(window, header.delimiter)) yield recordsOf(rows);
 }
 
 /** In a file of one column, an empty line is an empty cell, and a cell may well repeat the column's name. */

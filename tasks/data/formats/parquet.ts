@@ -12,7 +12,7 @@ import {
 import { compressors } from 'hyparquet-compressors';
 import { InputError } from '../../../system/errors.js';
 import { chooseColumns } from '../columns.js';
-import type { DataRecord, OpenFile } from '../dataset.js';
+import type { Batches, DataRecord, OpenFile } from '../dataset.js';
 import { checkColumns, checkNesting, MAX_BLOCK_BYTES, mebibytes } from '../limits.js';
 import { DECIMAL_DIGITS, FLOAT_DIGITS, type Precisions, typedRecord } from './typed-values.js';
 
@@ -28,7 +28,7 @@ export async function* parquetRecords(
   file: OpenFile,
   content: Buffer | undefined,
   wanted?: string[],
-): AsyncGenerator<DataRecord> {
+): Batches<DataRecord> {
   const bytes = content ? inMemory(content) : await asyncBufferFromFile(file.path);
   const metadata = await parquetMetadataAsync(bytes);
   const present = parquetSchema(metadata).children.map(({ element }) => element.name);
@@ -37,6 +37,10 @@ export async function* parquetRecords(
   const precisions = precisionsOf(metadata);
 
   let line = 0;
+  function* recordsOf(rows: unknown[]): Generator<DataRecord> {
+    for (const row of rows) yield typedRecord(file, ++line, row, precisions);
+  }
+
   let groupStart = 0;
   for (const group of metadata.row_groups) {
     const groupRows = Number(group.num_rows);
@@ -45,12 +49,8 @@ export async function* parquetRecords(
     const step = Math.min(SLICE_ROWS, Math.ceil(groupRows / slices));
     const reading = { file: cachedAsyncBuffer(bytes), metadata, columns, compressors, utf8: false };
     for (let rowStart = groupStart; rowStart < groupEnd; rowStart += step) {
-      const rows = await parquetReadObjects({
-        ...reading,
-        rowStart,
-        rowEnd: Math.min(rowStart + step, groupEnd),
-      });
-      for (const row of rows) yield typedRecord(file, ++line, row, precisions);
+      const rowEnd = Math.min(rowStart + step, groupEnd);
+      yield recordsOf(await parquetReadObjects({ ...reading, rowStart, rowEnd }));
     }
     groupStart = groupEnd;
   }

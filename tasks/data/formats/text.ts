@@ -65,17 +65,17 @@ export class TextWindow {
       const limit = mebibytes(MAX_ROW_CHARACTERS);
       throw this.fault(`the row is longer than ${limit}, which is the limit. Is it never closed?`);
     }
-    this.text += text.replace(/\r\r?\n|\r/g, '\n');
+    this.text += text.includes('\r') ? text.replace(/\r\r?\n|\r/g, '\n') : text;
   }
 
   private decode(chunk: Buffer): string {
     // The bytes are judged as UTF-8 or not, so they must not end inside a character.
-    const joined = Buffer.concat([this.heldBack, chunk]);
+    const joined = this.heldBack.length > 0 ? Buffer.concat([this.heldBack, chunk]) : chunk;
     const end = this.isLast ? joined.length : joined.findLastIndex((byte) => byte < 0x80) + 1;
     const bytes = joined.subarray(0, end);
     this.heldBack = joined.subarray(end);
     if (!this.decoder) {
-      if (isAscii(bytes) && !bytes.includes(0)) return bytes.toString();
+      if (isAscii(bytes) && !bytes.includes(0)) return bytes.toString('latin1');
       this.file.encoding = encodingOf(bytes);
       this.decoder = new TextDecoder(this.file.encoding);
     }

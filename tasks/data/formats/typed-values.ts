@@ -1,6 +1,7 @@
 /** The typed values of Parquet and Arrow as JSON. Bytes that are not text become data URIs. */
 import { isUtf8 } from 'node:buffer';
 import type { Columns, Json } from '../../../methods/vocabulary.js';
+import { setColumn } from '../columns.js';
 import type { DataRecord, OpenFile } from '../dataset.js';
 
 /** For each column or nested field that is less precise than a double, by name: its significant digits. */
@@ -24,7 +25,9 @@ function asJson(value: unknown, column: string, precisions: Precisions): Json {
   if (Symbol.iterator in value) {
     return Array.from(value as Iterable<unknown>, (item) => asJson(item, column, precisions));
   }
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, asJson(item, key, precisions)]));
+  const columns: Columns = {};
+  for (const [key, item] of Object.entries(value)) setColumn(columns, key, asJson(item, key, precisions));
+  return columns;
 }
 
 /** Widened to a double, a 32-bit 0.1 reads 0.10000000149. NaN is how pandas marks a missing value. */

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { overlapOf } from '../../../tasks/data/fingerprint.js';
+import { overlapOf } from '../../../tasks/data/overlap.js';
 import { loadProblems } from '../../../tasks/data/load.js';
 import { encodePng } from '../../../tasks/data/built-in/png.js';
 import { userFiles } from '../../support/user-files.js';

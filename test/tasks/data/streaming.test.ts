@@ -88,8 +88,8 @@ describe('wherever the chunks of a file end', () => {
     } as OpenFile);
     while (isCsv && !window.text.includes('\n')) await window.extend();
     const records = [];
-    for await (const record of isCsv ? delimitedRecords(window, []) : jsonRecords(window))
-      records.push(record);
+    for await (const batch of isCsv ? delimitedRecords(window, []) : jsonRecords(window))
+      records.push(...batch);
     return [records.map(({ fields }) => fields), records.map(({ line }) => line)];
   }
 
