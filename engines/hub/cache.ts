@@ -2,12 +2,12 @@
  * One model's part of a Hugging Face cache, in the layout of Python's huggingface_hub: `blobs/` holds files under
  * their hashes, `snapshots/COMMIT/` links to them, `refs/` names commits and `trees/` lists their files.
  */
-import { randomUUID } from 'node:crypto';
 import { accessSync, constants, existsSync, readFileSync } from 'node:fs';
-import { copyFile, mkdir, rename, symlink, writeFile } from 'node:fs/promises';
+import { copyFile, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { z } from 'zod';
 import { InputError } from '../../system/errors.js';
+import { replace } from '../../system/files.js';
 import { cacheFolder } from '../../system/installation.js';
 import { COMMIT, hubFile, type HubFile, type Listing } from './client.js';
 import { hubCacheFolder } from '../../system/hub-settings.js';
@@ -97,12 +97,4 @@ export function writableCache(name: string): ModelCache {
   throw new InputError(
     `${name} has to be downloaded, but ${hubCacheFolder()} is read-only. Set HF_HUB_CACHE to a folder that you can write to.`,
   );
-}
-
-/** Readers see the old file or the new one, never a part of either. */
-export async function replace(path: string, create: (aside: string) => Promise<void>): Promise<void> {
-  const aside = `${path}.${randomUUID()}.tmp`;
-  await mkdir(dirname(path), { recursive: true });
-  await create(aside);
-  await rename(aside, path);
 }

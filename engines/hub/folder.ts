@@ -1,11 +1,11 @@
 /** A model in a folder of the user's. Its revision is a hash of the files that an engine reads. */
 import { createHash } from 'node:crypto';
-import { createReadStream, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { InputError } from '../../system/errors.js';
+import { hashFile, replace } from '../../system/files.js';
 import { cacheFolder } from '../../system/installation.js';
-import { replace } from './cache.js';
 import { filesIn, shortcoming, smallFiles, TOOL_TEMPLATE, weightFiles, type ModelUse } from './files.js';
 
 /** Smaller files are quicker to hash than to look up. */
@@ -46,10 +46,4 @@ async function contentHash(path: string): Promise<string> {
   // Without a writable cache the next check is slower, and as sound.
   await replace(note, (aside) => writeFile(aside, hash)).catch(() => undefined);
   return hash;
-}
-
-async function hashFile(path: string): Promise<string> {
-  const hash = createHash('sha256');
-  for await (const chunk of createReadStream(path, { highWaterMark: 2 ** 20 })) hash.update(chunk as Buffer);
-  return hash.digest('hex');
 }

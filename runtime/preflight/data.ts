@@ -33,15 +33,24 @@ export interface SplitOptions {
   sources?: SourceCache;
 }
 
+export async function loadOnce(
+  source: Source,
+  generation: Partial<Generation>,
+  { reporter, sources }: SplitOptions,
+): Promise<DataSet> {
+  const key = JSON.stringify([source, source.module && [generation.task?.python, generation.evaluates]]);
+  const set = sources?.get(key) ?? (await loadProblems(source, { ...reporter, ...generation }));
+  sources?.set(key, set);
+  return set;
+}
+
 export async function loadSplits(
   experiment: Experiment,
   { trains, inherit, reporter, sources = new Map() }: SplitOptions & { trains: boolean },
 ): Promise<{ splits: Splits; warnings: string[] }> {
   const warnings = new Set<string>();
   const load = async (source: Source, generation: Generation): Promise<DataSet> => {
-    const key = JSON.stringify([source, source.module && [generation.task.python, generation.evaluates]]);
-    const set = sources.get(key) ?? (await loadProblems(source, { ...reporter, ...generation }));
-    sources.set(key, set);
+    const set = await loadOnce(source, generation, { reporter, sources });
     for (const warning of set.warnings) warnings.add(warning);
     return set;
   };

@@ -7,94 +7,96 @@ import type { LoadedExperiment } from '../../spec/file/load.js';
 import { TRAIN } from '../../spec/names.js';
 import { requireQueuesForNodes } from '../../spec/nodes.js';
 import type { PinnedAdapter, Pins } from '../../spec/pins.js';
+import type { Reporter } from '../reporter.js';
 import { wandbWarnings } from '../wandb.js';
 import { pinAdapters } from './adapters.js';
-import { requireMeasurableBest, requireNoSetNamedMean } from './best.js';
 import { pinCode } from './code.js';
-import { loadSplits, setSizes, withRounds, type SplitOptions, type Splits } from './data.js';
-import { requireWholeDemonstrations } from './demonstrations.js';
-import { requireGoldProblems } from './gold-problems.js';
+import { withRounds, type Splits } from './data.js';
 import { placementWarnings } from './machine.js';
-import { checkPolicies, pinEncoders, type CheckedPolicy, type KeptPin } from './models.js';
-import { checkNewTraining, checkSplit, recipeWarnings, type CheckedReading } from './problems.js';
+import { isLocal, pinEncoders, type CheckedPolicy, type KeptPin } from './models.js';
+import { recipeWarnings, type CheckedReading } from './problems.js';
+import { rememberedScan } from './remembered.js';
+import { scan, type Scan, type ScanOptions } from './scan.js';
 import { checkScorers } from './scorers.js';
 import { sharedMemoryWarnings } from './shared-memory.js';
 import { checkToolchain } from './toolchain.js';
 import { workloadsOf, type Workload } from './workload.js';
 
-export interface Inspection extends LoadedExperiment {
+/** Its pins lack those of the data. */
+export interface Review extends LoadedExperiment {
   kind: RunKind;
   pins: Pins;
-  splits: Splits;
+  /** How many each split has. */
+  problems: Record<string, number>;
   policies: Record<string, CheckedPolicy>;
   readings: CheckedReading[];
   workloads: Workload[];
   warnings: string[];
 }
 
-export interface InspectOptions extends SplitOptions {
-  kind?: RunKind;
-  kept?: KeptPin;
+export interface Inspection extends Review {
+  splits: Splits;
+}
+
+export interface InspectOptions extends Partial<ScanOptions> {
+  reporter: Reporter;
   /** The adapters that the run's checkpoints began as, whose folders need no longer exist. */
   keptAdapters?: PinnedAdapter[];
-  /** It may run on another machine, so this one need not have its devices. */
-  elsewhere?: boolean;
-  /** The caller's own, so that the checks of many runs start each engine once. */
-  pool?: EnginePool;
-  /** Takes the engines' processes afterwards, for the run. */
+  /** Takes the engines' processes afterwards, unless workers elsewhere run a policy. */
   spares?: SpareEngines;
 }
 
+/** For a run that is to be stored. */
 export async function inspect(given: LoadedExperiment, options: InspectOptions): Promise<Inspection> {
+  const [reviewed, { splits }] = await check(given, options, scan);
+  for (const [name, { hash }] of Object.entries(splits)) reviewed.pins.data[name] = hash;
+  return { ...reviewed, splits };
+}
+
+/** The same checks, for a command that needs no problems afterwards, and whose run may be on another machine. */
+export async function review(given: LoadedExperiment, reporter: Reporter): Promise<Review> {
+  const [reviewed] = await check(given, { reporter, elsewhere: true }, rememberedScan);
+  return reviewed;
+}
+
+async function check<Scanned extends Scan>(
+  given: LoadedExperiment,
+  options: InspectOptions,
+  scanner: (given: LoadedExperiment, options: ScanOptions) => Promise<Scanned>,
+): Promise<[Review, Scanned]> {
   const { kind = 'training', kept } = options;
   if (kind === 'training' && !options.elsewhere) requireQueuesForNodes(given.experiment);
   const toolchain = kind === 'replay' ? null : await checkToolchain(given.experiment, options);
-  const { splits, warnings } = await loadSplits(given.experiment, {
-    ...options,
-    trains: kind !== 'evaluation',
-  });
-  const loaded = kind === 'evaluation' ? given : withRounds(given, splits[TRAIN].rows.length);
-  const { experiment } = loaded;
-  if (!options.inherit) requireNoSetNamedMean(experiment);
-  if (kind === 'training') requireMeasurableBest(experiment, splits);
-  const hasImages = Object.values(splits).some(({ images }) => images.size > 0);
 
-  const { pool = new EnginePool({ spares: options.spares }) } = options;
+  const spares = Object.values(given.experiment.policies).every(isLocal) ? options.spares : undefined;
+  const { pool = new EnginePool({ spares }) } = options;
   try {
-    const policies = await checkPolicies(experiment, { ...options, pool, hasImages });
-    const readings: CheckedReading[] = [];
-    for (const [name, split] of Object.entries(splits)) {
-      const checked = await checkSplit(experiment, { name, split }, policies);
-      readings.push(...checked.readings);
+    const scanned = await scanner(given, { ...options, kind, pool });
+    const { policies, findings } = scanned;
+    const { problems, checks } = findings;
+    const loaded = kind === 'evaluation' ? given : withRounds(given, problems[TRAIN]);
+    const { experiment } = loaded;
+    const readings = Object.values(checks).flatMap((checked) => checked.readings);
+    const warnings = [...findings.warnings];
+    for (const [name, checked] of Object.entries(checks)) {
       warnings.push(...checked.warnings);
-      if (name !== TRAIN) continue;
-      requireGoldProblems(experiment, split);
-      if (!options.inherit) {
-        checkNewTraining(experiment, split, checked.traits);
-        await requireWholeDemonstrations(loaded, split, policies);
-      }
-      warnings.push(...recipeWarnings(loaded, kind, checked.traits));
+      if (name === TRAIN) warnings.push(...recipeWarnings(loaded, kind, checked.traits));
     }
     await checkScorers(experiment, policies, readings);
-    const pins = await pinsOf(experiment, splits, policies, kept);
+    const pins = await pinsOf(experiment, scanned, kept);
     await pinAdapters(experiment, pins.policies, options.keptAdapters);
     warnings.push(...wandbWarnings(experiment));
     const workloads = workloadsOf(experiment, policies, readings, pins);
     if (kind !== 'replay') warnings.push(...placementWarnings(workloads));
     if (toolchain) warnings.push(...toolchain.warnings);
     if (toolchain?.driver) warnings.push(...sharedMemoryWarnings(workloads));
-    return { ...loaded, kind, pins, splits, policies, readings, workloads, warnings };
+    return [{ ...loaded, kind, pins, problems, policies, readings, workloads, warnings }, scanned];
   } finally {
     if (!options.pool) await pool.close();
   }
 }
 
-async function pinsOf(
-  experiment: Experiment,
-  splits: Splits,
-  policies: Record<string, CheckedPolicy>,
-  kept?: KeptPin,
-): Promise<Pins> {
+async function pinsOf(experiment: Experiment, { policies, findings }: Scan, kept?: KeptPin): Promise<Pins> {
   const encoders = await pinEncoders(experiment, kept);
   const code = await pinCode(experiment);
   const pins: Pins = { policies: {}, encoders, code, data: {}, scheduledRounds: experiment.rounds };
@@ -102,7 +104,6 @@ async function pinsOf(
     const { projections, context } = descriptions.trainer;
     pins.policies[name] = { model, projections, context };
   }
-  for (const [name, split] of Object.entries(splits)) pins.data[name] = split.hash;
-  if (experiment.data.train.mix && TRAIN in splits) pins.mix = setSizes(splits[TRAIN]);
+  if (findings.mix) pins.mix = findings.mix;
   return pins;
 }

@@ -29,7 +29,7 @@ export async function requireGoldLabel(
 
 export async function requireScorableLabels(
   { labels = [], dialogue }: Task,
-  readings: (Reading & PromptSizes)[],
+  readings: (Omit<Reading, 'promptOf'> & PromptSizes)[],
   { graph }: CompiledPhase,
   policies: Record<string, CheckedPolicy>,
 ): Promise<void> {

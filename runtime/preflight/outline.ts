@@ -11,7 +11,7 @@ import { requireQueuesForNodes } from '../../spec/nodes.js';
 import type { Placement } from '../../spec/placement.js';
 import type { Reporter } from '../reporter.js';
 import { diskNeeds, type DiskNeeds } from './disk.js';
-import { inspect, type Inspection } from './index.js';
+import { review, type Review } from './index.js';
 import { gpusFor, requireMachine } from './machine.js';
 import { isGpu, memoryNeeds, thisMachine, type Machines, type MemoryNeeds } from './memory.js';
 import { memoryFault } from './remedies.js';
@@ -51,13 +51,13 @@ export async function outline(
   assumed?: Machines,
 ): Promise<Outline> {
   requireQueuesForNodes(loaded.experiment);
-  const inspection = await inspect(loaded, { reporter, elsewhere: true });
-  const machines = assumed ?? thisMachine(await gpusFor(inspection.workloads));
+  const reviewed = await review(loaded, reporter);
+  const machines = assumed ?? thisMachine(await gpusFor(reviewed.workloads));
   const warnings = assumed
-    ? assumedWarnings(inspection, assumed)
-    : await machineWarnings(inspection, machines, artifacts);
-  inspection.warnings.push(...warnings);
-  return outlineOf(inspection, machines);
+    ? assumedWarnings(reviewed, assumed)
+    : await machineWarnings(reviewed, machines, artifacts);
+  reviewed.warnings.push(...warnings);
+  return outlineOf(reviewed, machines);
 }
 
 /** Null when its data or models cannot be had here, which is no fault of an experiment meant for another machine. */
@@ -79,12 +79,8 @@ export async function outlineIfAvailable(
 }
 
 /** A machine that lacks the GPUs is taken not to be the one that will run it, so its memory and disk do not count. */
-async function machineWarnings(
-  inspection: Inspection,
-  machine: Machines,
-  artifacts: string,
-): Promise<string[]> {
-  const { workloads } = inspection;
+async function machineWarnings(reviewed: Review, machine: Machines, artifacts: string): Promise<string[]> {
+  const { workloads } = reviewed;
   const { gpus } = machine;
   const wanted = Object.keys(memoryNeeds(workloads, gpus)).filter(isGpu);
   const missing = wanted.filter((device) => !gpus.some((gpu) => gpu.device === device));
@@ -94,20 +90,20 @@ async function machineWarnings(
         'CUDA_VISIBLE_DEVICES, or choose the GPUs with --gpus.',
     ];
   }
-  if (workloads.some(({ trains }) => trains === 'full')) await requireMachine(inspection, { artifacts });
+  if (workloads.some(({ trains }) => trains === 'full')) await requireMachine(reviewed, { artifacts });
   const fault = memoryFault(workloads, machine);
   return fault ? [`This machine has too little memory to run it. ${fault}`] : [];
 }
 
 /** As on this machine, a lack of memory is an error for full weights. */
-function assumedWarnings({ workloads }: Inspection, machines: Machines): string[] {
+function assumedWarnings({ workloads }: Review, machines: Machines): string[] {
   const fault = memoryFault(workloads, machines);
   if (fault && workloads.some(({ trains }) => trains === 'full')) throw new InputError(fault);
   return fault ? [`Those machines have too little memory to run it. ${fault}`] : [];
 }
 
-function outlineOf(inspection: Inspection, machines: Machines): Outline {
-  const { experiment, policies, splits, readings, workloads, warnings } = inspection;
+function outlineOf(reviewed: Review, machines: Machines): Outline {
+  const { experiment, policies, readings, workloads, warnings } = reviewed;
   const phase = compilePhase(experiment, 1, TRAIN);
   const samplings = stagesOf(experiment.stages, 'generate').map(([name]) => phase.steps[name].sampling);
   const problems = problemsPerRound(experiment);
@@ -121,7 +117,7 @@ function outlineOf(inspection: Inspection, machines: Machines): Outline {
       sampler: describe(sampler),
       queue,
     })),
-    problems: Object.fromEntries(Object.entries(splits).map(([name, { rows }]) => [name, rows.length])),
+    problems: reviewed.problems,
     mix: experiment.data.train.mix && quotasOf(experiment.data.train.mix, problems),
     prompts: readings
       .filter(({ split }) => split === TRAIN)
@@ -130,7 +126,7 @@ function outlineOf(inspection: Inspection, machines: Machines): Outline {
     rolloutsPerRound: problems * sum(samplings.map(({ group }) => group)),
     maxTokensPerRound: problems * sum(samplings.map(({ group, maxTokens }) => group * maxTokens)),
     memory: memoryNeeds(workloads, machines.gpus, machines.queue),
-    disk: diskNeeds(inspection),
+    disk: diskNeeds(reviewed),
     roundSeconds: roundTime(workloads, { machines: machines.count }),
     warnings,
   };

@@ -23,9 +23,9 @@ import { requireGoldLabel, requireScorableLabels } from './labels.js';
 import type { CheckedPolicy } from './models.js';
 import { PromptCheck, readingsOf, type PromptSizes, type Reading } from './prompts.js';
 
-export type CheckedReading = Reading & PromptSizes & { split: string };
+export type CheckedReading = Omit<Reading, 'promptOf'> & PromptSizes & { split: string };
 
-interface CheckedSplit {
+export interface CheckedSplit {
   readings: CheckedReading[];
   warnings: string[];
   traits: TaskTraits;
@@ -43,7 +43,12 @@ export async function checkSplit(
 ): Promise<CheckedSplit> {
   const phase = compilePhase(experiment, 1, name);
   requireFewShards(phase, split);
-  if (!phase.mix) return checkRows(phase, { name, taskSettings: phase.task, ...split }, policies);
+  if (!phase.mix)
+    return checkRows(
+      phase,
+      { name, taskSettings: phase.task, rows: split.rows, images: split.images },
+      policies,
+    );
 
   const sets: CheckedSplit[] = [];
   for (const [set, { task: taskSettings }] of Object.entries(phase.mix)) {
@@ -105,8 +110,10 @@ async function checkRows(
     }
 
     const readings: CheckedReading[] = [];
-    for (const check of checks)
-      readings.push({ ...check.reading, ...(await check.finish()), split: phase.split });
+    for (const check of checks) {
+      const { promptOf, ...reading } = check.reading;
+      readings.push({ ...reading, ...(await check.finish()), split: phase.split });
+    }
     if (task.labels) await requireScorableLabels(task, readings, phase, policies);
     const promptOf = async (problem: Problem): Promise<string> =>
       (await task.prompt(problem)).messages.map(({ content }) => content).join('\n');

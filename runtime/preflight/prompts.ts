@@ -20,10 +20,11 @@ export interface Reading {
   added: number;
   addedFor?: string;
   maxTokens: number;
-  promptOf(problem: Problem): Prompt | Promise<Prompt>;
+  promptOf: (problem: Problem) => Prompt | Promise<Prompt>;
 }
 
 export interface PromptSizes {
+  firstPrompt: Prompt;
   first: RenderedPrompt;
   /** Of those rendered, which include the longest text. */
   mostTokens: number;
@@ -89,7 +90,7 @@ export class PromptCheck {
   private readonly context: number;
   /** The most tokens that a prompt may have. */
   private readonly room: number;
-  private first?: RenderedPrompt;
+  private opening?: Pick<PromptSizes, 'firstPrompt' | 'first'>;
   private longest?: Entry;
   private readonly toTokenise: Entry[] = [];
   private mostTokens = 0;
@@ -106,27 +107,27 @@ export class PromptCheck {
   }
 
   async add(problem: Problem): Promise<void> {
-    const text = await this.withToolsShown(await this.reading.promptOf(problem));
+    const own = await this.reading.promptOf(problem);
+    const text = own.tools ? await this.withToolsShown(own) : own;
     const images = problem.images?.flatMap((id) => this.split.images.get(id) ?? []);
     const prompt = images ? { ...text, images } : text;
     const bytes = sum(prompt.messages.map(sizeOf));
     const entry = { id: problem.id, prompt, bytes };
     // The first prompt's tokens are an allowance for what the chat template adds.
-    this.first ??= (await this.policy.sampler.render([prompt]))[0];
+    this.opening ??= { firstPrompt: prompt, first: (await this.policy.sampler.render([prompt]))[0] };
     if (!this.longest || bytes > this.longest.bytes) this.longest = entry;
-    if (images || bytes + this.first.ids.length > this.room) this.toTokenise.push(entry);
+    if (images || bytes + this.opening.first.ids.length > this.room) this.toTokenise.push(entry);
     if (this.toTokenise.length === RENDER_BATCH) await this.tokenise();
   }
 
   async finish(): Promise<PromptSizes> {
-    if (!this.first || !this.longest) throw new Error(`${this.split.name} has no problems.`);
+    if (!this.opening || !this.longest) throw new Error(`${this.split.name} has no problems.`);
     this.toTokenise.push(this.longest);
     await this.tokenise();
-    return { first: this.first, mostTokens: this.mostTokens };
+    return { ...this.opening, mostTokens: this.mostTokens };
   }
 
   private async withToolsShown(prompt: Prompt): Promise<Prompt> {
-    if (!prompt.tools) return prompt;
     this.toolUse ??= await learnToolUse(prompt, this.policy.sampler, this.reading.policy);
     return withToolsShown(prompt, this.toolUse);
   }
