@@ -3,6 +3,7 @@ import { render, type VNode } from 'preact';
 import { routeOf, type Route } from '../links.js';
 import { amended, useAddress } from './address.js';
 import { Header } from './header.js';
+import { AnswersPage } from './pages/answers.js';
 import { ComparePage } from './pages/compare.js';
 import { MissingPage } from './pages/missing.js';
 import { ProblemPage } from './pages/problem.js';
@@ -39,6 +40,8 @@ function pageOf({ page, parameters: { run, round, sweep } }: Route, query: URLSe
       return <RoundPage run={run} round={round} query={query} />;
     case 'timeline':
       return <TimelinePage run={run} round={round} />;
+    case 'answers':
+      return <AnswersPage run={run} query={query} />;
     case 'problems':
       return <ProblemsPage run={run} query={query} />;
     case 'problem':
