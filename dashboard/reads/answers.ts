@@ -12,9 +12,11 @@ import { trainingLabelsOf } from '../../spec/labels.js';
 import { TRAIN } from '../../spec/names.js';
 import { InputError } from '../../system/errors.js';
 import { labelFinder } from '../../tasks/label-kind.js';
+import { inPhase } from './phase.js';
 
 /** Shares are counted from the rollouts, so the time would otherwise grow with the run. */
-const ROUNDS_CHARTED = 100;
+const ROLLOUTS_COUNTED = 200_000;
+const ROUNDS_CHARTED = { least: 10, most: 100 };
 /** One for each colour of the palette. */
 const ANSWERS_CHARTED = 8;
 /** One round of training has too few problems to fill a matrix. */
@@ -85,7 +87,7 @@ export async function readAnswers(db: Db, run: Run, choice: AnswersChoice) {
   if (round !== undefined && !closed.includes(round))
     throw new InputError(`Round ${round} of ${run.name} has no finished ${split} rollouts.`);
   const inView = closed.filter((own) => own >= from && own <= to);
-  const charted = evenlySpaced(inView, ROUNDS_CHARTED);
+  const charted = evenlySpaced(inView, roundsToChart(scope, inView.at(-1) ?? 0));
   const pooled = round === undefined ? inView.slice(split === TRAIN ? -ROUNDS_POOLED : -1) : [round];
 
   const shares: Share[] = [];
@@ -118,6 +120,17 @@ function closedRounds({ db, run, split }: Scope): number[] {
     .orderBy(phases.round)
     .all()
     .map(({ round }) => round);
+}
+
+/** Fewer where they are large, to judge by one of them. */
+function roundsToChart({ db, run, split }: Scope, round: number): number {
+  const [{ size }] = db
+    .select({ size: count() })
+    .from(rollouts)
+    .where(inPhase({ runId: run.id, round, split }))
+    .all();
+  const { least, most } = ROUNDS_CHARTED;
+  return Math.max(least, Math.min(most, Math.floor(ROLLOUTS_COUNTED / size)));
 }
 
 /** With the first and the last. */

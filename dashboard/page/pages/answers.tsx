@@ -15,9 +15,9 @@ import { seriesColour } from '../theme.js';
 type Answerer = AnswersReply['answerers'][number];
 
 export function AnswersPage({ run, query }: { run: string; query: URLSearchParams }): VNode {
-  const { revision } = useReply<'/runs/:run'>(runLink(run), { live: true }).data ?? {};
+  const state = useReply<'/runs/:run'>(runLink(run), { live: true });
   const path = answersLink(run, picked(query, ['split', 'from', 'to', 'round', 'answer']));
-  const reply = useReply<'/runs/:run/answers'>(path, { revision });
+  const reply = useReply<'/runs/:run/answers'>(state.stale ? null : path, { revision: state.data?.revision });
   const { splits = [], split, labels = [], answers = [] } = reply.data ?? {};
   const tabs = (
     <nav class="tabs" aria-label="Split">
