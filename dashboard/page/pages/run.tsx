@@ -1,8 +1,16 @@
 /** One run: its curves, the phase under way, and what has happened to it. It follows a live run. */
 import type { VNode } from 'preact';
-import { compareLink, problemsLink, roundLink, runLink, sweepLink, timelineLink } from '../../links.js';
+import {
+  answersLink,
+  compareLink,
+  problemsLink,
+  roundLink,
+  runLink,
+  sweepLink,
+  timelineLink,
+} from '../../links.js';
 import { Curves } from '../charts/curves.js';
-import { visible } from '../format.js';
+import { figure, visible } from '../format.js';
 import { Heading, Link, Loaded, RunStatus, Step } from '../parts.js';
 import { useReply, type ReplyOf } from '../reply.js';
 import { Events } from '../run/events.js';
@@ -31,12 +39,19 @@ function Overview({ run, query }: { run: RunReply; query: URLSearchParams }): VN
       <Heading title={name} within={within} beside={<RunStatus run={run} />}>
         {parent !== null && <Step to={compareLink([parent, name])}>Overlay on parent</Step>}
         {children.length > 0 && <Step to={compareLink([name, ...children])}>Overlay children</Step>}
+        {run.hasLabels && <Step to={hasRollouts ? answersLink(name) : null}>Answers</Step>}
         <Step to={hasRollouts ? problemsLink(name) : null}>Problems</Step>
         <Step to={hasRollouts ? timelineLink(name, run.roundsDone) : null}>Timeline</Step>
         <Step to={hasRollouts ? roundLink(name, run.roundsDone) : null}>Latest rollouts</Step>
       </Heading>
       <Facts run={run} />
       {run.reason !== null && <p class="notice bad">{visible(run.reason)}</p>}
+      {run.isPrediction && (
+        <p class="muted">
+          This run answers a file for <code>cohort predict</code>. The view label_history has each row's
+          answer. Only the first part of the file keeps its rollouts.
+        </p>
+      )}
       <Forecast run={run} />
       <Forks run={run} />
       <Curves runs={[run]} query={query} />
@@ -65,6 +80,10 @@ function Overview({ run, query }: { run: RunReply; query: URLSearchParams }): VN
       )}
       <details>
         <summary>Settings</summary>
+        <p class="muted">
+          Text that you wrote is hidden here, since a path, an address or a command may hold a secret. The
+          view run_history has all of it.
+        </p>
         <pre class="card">{visible(run.settings)}</pre>
       </details>
     </>
@@ -87,9 +106,10 @@ function Facts({ run }: { run: RunReply }): VNode {
       {run.policies.map(({ name, model }) => (
         <div>
           <dt>{name}</dt>
-          <dd title={model}>{model.split(/[\\/]/).at(-1)}</dd>
+          <dd>{model}</dd>
         </div>
       ))}
+      {run.best.length > 0 && <BestRounds run={run} />}
       {run.parent !== null && (
         <div>
           <dt>{originOf(run)} of</dt>
@@ -99,5 +119,20 @@ function Facts({ run }: { run: RunReply }): VNode {
         </div>
       )}
     </dl>
+  );
+}
+
+function BestRounds({ run: { name, best } }: { run: RunReply }): VNode {
+  const [{ metric }] = best;
+  return (
+    <div class="best">
+      <dt>best by {visible(metric)}</dt>
+      {best.map(({ policy, run, round, value, split }) => (
+        <dd key={policy}>
+          {policy} in <Link to={roundLink(run, round, { split })}>round {round}</Link>
+          {run !== name && ` of ${run}`} ({figure(value)})
+        </dd>
+      ))}
+    </div>
   );
 }
