@@ -62,16 +62,22 @@ export async function trainUnderEveryGrader(project) {
     file('taught', { method: { name: 'sft', completion: '{answer}' }, sampling: { group: null } }),
     talk,
   ];
-  const host = project.start(['serve']);
-  try {
-    // Otherwise the first command would host the others, and interrupt them when it ends.
-    await vi.waitUntil(() => host.output.stdout.includes('Hosting'), { timeout: 120_000 });
-    await Promise.all([
+  await hosting(project, () =>
+    Promise.all([
       project.succeed('screen', talk, '--problems', '8'),
       ...runs.map((run) => project.succeed('run', run)),
-    ]);
+    ]),
+  ).finally(() => judge.close());
+}
+
+/** Without a host of their own, the first command would host the others, and interrupt them when it ends. */
+export async function hosting(project, commands) {
+  const host = project.start(['serve']);
+  try {
+    await vi.waitUntil(() => host.output.stdout.includes('Hosting'), { timeout: 120_000 });
+    await commands();
   } finally {
     host.child.kill('SIGINT');
-    await Promise.all([host.ended, judge.close()]);
+    await host.ended;
   }
 }
