@@ -29,7 +29,7 @@ const BROWSER_ONLY = {
   regex: `^node:|^(\\.\\./)+(api\\.js$|(reads|${LAYERS.flat().join('|')})/)`,
   allowTypeImports: true,
   message:
-    'The page runs in a browser. It may import the types of the server, but of its code only links.ts.',
+    'The page runs in a browser. It may import the types of the server, but of its code only links.ts and typed.ts.',
 };
 
 function importRule(folder, row) {

@@ -5,6 +5,7 @@ import { AXES } from '../analysis/compare/curves.js';
 import { TRAIN } from '../spec/names.js';
 import { MAX_CHARTED } from './links.js';
 import { ORDERS } from './reads/problems.js';
+import { wholeNumberOf, withPlainNumerals } from './typed.js';
 
 /** Bounds that all must hold. */
 export type Range = { operator: '=' | '<' | '<=' | '>' | '>='; number: number }[];
@@ -14,10 +15,7 @@ const NUMBER = String.raw`[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?`;
 const COMPARISON = new RegExp(`^(<=|>=|<|>|=)? *(${NUMBER})$`, 'i');
 const SPAN = new RegExp(`^(${NUMBER}) *\\.\\. *(${NUMBER})$`, 'i');
 
-const whole = z
-  .string()
-  .regex(/^\d{1,15}$/, 'Give a whole number')
-  .transform(Number);
+const whole = z.string().transform(wholeNumberOf).pipe(z.number('Give a whole number'));
 const flag = z.enum(['0', '1'], 'Give 1 or 0').transform((digit) => digit === '1');
 const oneOf = <const Choice extends string>(choices: readonly Choice[]): z.ZodType<Choice> =>
   z.enum(choices, `Choose from ${choices.join(', ')}`);
@@ -28,8 +26,7 @@ const query = z
 const metrics = z.array(z.string()).max(MAX_CHARTED, `Chart at most ${MAX_CHARTED} metrics`);
 const range = z
   .string()
-  .trim()
-  .transform(rangeOf)
+  .transform((text) => rangeOf(withPlainNumerals(text)))
   .refine(
     (bounds) => bounds.length > 0,
     'Give a number such as 1, a bound such as >0, or a span such as 2..5',
@@ -107,7 +104,9 @@ export function checked<T>(schema: z.ZodType<T>, parameters: unknown): T {
   const result = schema.safeParse(parameters);
   if (result.success) return result.data;
   const [{ path, message }] = result.error.issues;
-  throw new HTTPException(400, { message: `The link's "${String(path[0])}" is wrong. ${message}.` });
+  // A value may come from a link or from a control, whose label is the parameter's name.
+  const subject = path[0] === 'q' ? 'The text to find' : `The value of "${String(path[0])}"`;
+  throw new HTTPException(400, { message: `${subject} is wrong. ${message}.` });
 }
 
 /** Empty if it cannot be read. */

@@ -44,11 +44,16 @@ export function Choice(props: Props & { options: (string | [string, string])[] }
   );
 }
 
-export function Toggle(props: Props): VNode {
+/** `off` is the value that an untick sets, where that differs from no choice at all. */
+export function Toggle(props: Props & { off?: '0' }): VNode {
   const isOn = props.query.get(props.name) === '1';
   return (
     <label class="control">
-      <input type="checkbox" checked={isOn} onChange={() => go(linkWith(props, isOn ? '' : '1'))} />
+      <input
+        type="checkbox"
+        checked={isOn}
+        onChange={() => go(linkWith(props, isOn ? (props.off ?? '') : '1'))}
+      />
       <span>{props.label}</span>
     </label>
   );

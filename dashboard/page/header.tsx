@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { searchLink } from '../links.js';
+import { needsExactSearch } from '../typed.js';
 import { amended, askAgain, go } from './address.js';
 import { useKey } from './events.js';
 import { Link } from './parts.js';
@@ -22,10 +23,6 @@ interface Props {
   /** The parameters of the search page, when that is on show. */
   search: URLSearchParams | null;
 }
-
-/** What the index of words would drop: signs, accents that stand alone, and the bounds of words in scripts without spaces. */
-const NEEDS_EXACT =
-  /[^\p{L}\p{N}\s"]|\p{No}|[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}\p{sc=Tibetan}]|^[\s"]*"[\s"]*$/u;
 
 export function Header({ run, search }: Props): VNode {
   const help = useRef<HTMLDialogElement>(null);
@@ -75,10 +72,10 @@ function SearchBox({ run, search }: Props): VNode {
     box.current?.blur();
     const typed = box.current?.value ?? '';
     if (search && typed === words) return askAgain();
-    // Quotes around the whole query ask for a phrase, and an exact search is one.
-    const query = NEEDS_EXACT.test(typed)
-      ? { q: typed.trim().replace(/^"([^"]+)"$/, '$1'), exact: 1 }
-      : { q: typed, exact: null };
+    // The box chooses the kind of search only until the reader has, and marks its own choice.
+    const isChosen = search?.has('exact') && !search.has('guessed');
+    const guess = needsExactSearch(typed) ? 1 : null;
+    const query = isChosen ? { q: typed } : { q: typed.trim(), exact: guess, guessed: guess };
     go(search ? amended({ ...query, before: null, after: null }) : searchLink({ ...query, run }));
   };
   const label = run ? `Search the rollouts of ${run}` : 'Search all rollouts';

@@ -32,7 +32,7 @@ export function SearchPage({ query }: { query: URLSearchParams }): VNode {
         {run && <Step to={amended({ run: null, before: null, after: null })}>Search all runs</Step>}
       </Heading>
       <div class="controls">
-        <Toggle name="exact" label="Exact text" query={query} />
+        <Toggle name="exact" label="Exact text" query={query} off="0" clears={['guessed']} />
         <Field name="policy" label="Policy" placeholder="any" query={query} />
         <Field name="round" label="Round" placeholder="5, or 2..9" query={query} />
         <Field name="reward" label="Reward" placeholder="1, or >0" query={query} />
@@ -44,7 +44,7 @@ export function SearchPage({ query }: { query: URLSearchParams }): VNode {
             <p class="muted">
               <Count page={page} isStale={reply.stale} query={query} />{' '}
               {isExact
-                ? 'Case, signs and spaces count.'
+                ? 'Case, signs and spaces count, but not the quotes around a "phrase".'
                 : 'Whole words and "quoted phrases" are found; case and signs are ignored.'}
             </p>
             {page.hits.length > 0 && (
