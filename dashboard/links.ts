@@ -74,7 +74,19 @@ export function roundLink(
   return withQuery(`${runLink(run)}/rounds/${round}`, choice);
 }
 
-export function timelineLink(run: string, round: number, choice: { split?: string } = {}): string {
+/** The id of a problem's element among a round's, which an address can give after `#`. */
+export function problemAnchor(id: string): string {
+  return `problem-${encodeURIComponent(id)}`;
+}
+
+/** The id of the element that tells a page's collapses. */
+export const COLLAPSES_ANCHOR = 'collapses';
+
+export function collapsesLink(runs: string[]): string {
+  return `${runs.length === 1 ? runLink(runs[0]) : compareLink(runs)}#${COLLAPSES_ANCHOR}`;
+}
+
+export function timelineLink(run: string, round: number, choice: Query = {}): string {
   return withQuery(`${runLink(run)}/rounds/${round}/timeline`, choice);
 }
 

@@ -69,6 +69,12 @@ export function compareRuns(db: Db, names: string[], choice: ComparisonChoice): 
   const runs = arms.flatMap((arm) => arm.runs);
   const histories = runs.map((run) => historyOf(db, run).map((stretch) => stretch.run));
   if (choice.gain) requireStarts(histories.map(([first]) => first));
+  const isBaseline = ({ name }: Arm): boolean => name === choice.baseline;
+  if (named.some(isBaseline) && !arms.some(isBaseline)) {
+    throw new InputError(
+      `The baseline ${choice.baseline} has no completed run. Choose another --baseline, or leave out --completed.`,
+    );
+  }
   const baseline = oneOf(
     'arm',
     choice.baseline ?? arms[0].name,

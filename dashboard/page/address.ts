@@ -2,7 +2,7 @@
 import { useState } from 'preact/hooks';
 import { withQuery, type Query } from '../links.js';
 import { useEvent } from './events.js';
-import { rememberScroll } from './scroll.js';
+import { rememberScroll, restoreScroll } from './scroll.js';
 
 const MOVED = 'addresschange';
 export const ASKED_AGAIN = 'askagain';
@@ -22,6 +22,7 @@ export function go(link: string, { replace = false } = {}): void {
   else history.pushState(null, '', link);
   dispatchEvent(new Event(MOVED));
   if (leaves) scrollTo(0, 0);
+  if (location.hash !== '') restoreScroll();
 }
 
 /** Fetches the page's data anew. */

@@ -1,11 +1,11 @@
 /** Small pieces that several pages share. */
 import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect } from 'preact/hooks';
+import { collapsesLink } from '../links.js';
 import { askAgain, go } from './address.js';
 import { isModified, useKey } from './events.js';
 import { visible } from './format.js';
-import type { Reply } from './reply.js';
-import type { RunRow } from './reply.js';
+import type { Reply, RunRow } from './reply.js';
 
 interface LinkProps {
   to: string;
@@ -76,7 +76,9 @@ export function Loaded<Data>({
     <div class="loaded" aria-busy={reply.stale}>
       {reply.error && (
         <div class="notice bad line">
-          <p role="alert">{visible(reply.error)}</p>
+          <p role="alert">
+            <Prose text={reply.error} />
+          </p>
           <button onClick={askAgain}>Try again</button>
         </div>
       )}
@@ -92,9 +94,24 @@ export function Status({ status }: { status: string }): VNode {
 export function RunStatus({ run }: { run: RunRow }): VNode {
   return (
     <>
-      <Status status={run.status} /> {run.collapsed && <span class="pill bad">collapse</span>}
+      <Status status={run.status} /> {run.collapsed && <CollapsePill runs={[run]}>collapse</CollapsePill>}
     </>
   );
+}
+
+/** Leads to the evidence of these runs' collapses. */
+export function CollapsePill({ runs, children }: { runs: RunRow[]; children: ComponentChildren }): VNode {
+  return (
+    <Link class="pill bad" to={collapsesLink(runs.map(({ name }) => name))}>
+      {children}
+    </Link>
+  );
+}
+
+/** A message that was written for a terminal too, where `backticks` mark a command or a key. */
+export function Prose({ text }: { text: string }): VNode {
+  const pieces = visible(text).split(/(?<!`)`([^`\n]+)`(?!`)/);
+  return <>{pieces.map((piece, index) => (index % 2 ? <code>{piece}</code> : piece))}</>;
 }
 
 export function Progress({ done, of }: { done: number; of: number }): VNode {

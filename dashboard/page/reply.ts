@@ -39,6 +39,8 @@ interface Answer {
   error?: string;
   /** The server is down, or has started anew and waits for its token to be given in some tab. */
   isAway?: boolean;
+  /** What was asked for is not there, though a live run may yet bring it. */
+  isMissing?: boolean;
 }
 
 /** A null `path` asks nothing. A server that is away is asked until it is back. */
@@ -54,9 +56,9 @@ export function useReply<Route extends keyof Routes>(
   useLayoutEffect(() => {
     if (path === null) return;
     const controller = new AbortController();
-    const goesOn = ({ json, isAway }: Answer): boolean => {
+    const goesOn = ({ json, isAway, isMissing }: Answer): boolean => {
       if (live === true || isAway) return true;
-      return live && json !== undefined && live(JSON.parse(json) as Data);
+      return live && (json === undefined ? isMissing === true : live(JSON.parse(json) as Data));
     };
     const keepAsking = async (): Promise<void> => {
       for (;;) {
@@ -76,13 +78,26 @@ export function useReply<Route extends keyof Routes>(
   return { data, error: answer.error, stale: path !== null && answer.path !== path };
 }
 
+/** The data that fills a page's menus. If a choice was refused, it comes from `plainPath`, so that another can be made. */
+export function useMenus<Route extends keyof Routes>(
+  { data, error }: Reply<ReplyOf<Route>>,
+  plainPath: string,
+): ReplyOf<Route> | undefined {
+  const plain = useReply<Route>(error !== undefined && data === undefined ? plainPath : null);
+  return data ?? plain.data;
+}
+
 async function ask(path: string, signal: AbortSignal): Promise<Answer> {
   try {
     const response = await fetch(`/api${path}`, { signal });
     const text = await response.text();
     return response.ok
       ? { json: text }
-      : { error: text || response.statusText, isAway: response.status === 401 };
+      : {
+          error: text || response.statusText,
+          isAway: response.status === 401,
+          isMissing: response.status === 404,
+        };
   } catch {
     return { error: NO_SERVER, isAway: true };
   }

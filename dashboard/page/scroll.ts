@@ -1,4 +1,7 @@
-/** Back, forward and reload return to where the window was. The browser would try before the data has come. */
+/**
+ * Back, forward and reload return to where the window was, and a link with `#` leads to its element. The browser would
+ * try before the data has come.
+ */
 
 const REST_MS = 150;
 /** A page's parts ask for their data one after another, so it must be quiet for some frames. */
@@ -28,13 +31,16 @@ export function rememberScroll(): void {
   stopRestoring();
 }
 
-function restoreScroll(otherwise?: number): void {
+export function restoreScroll(otherwise?: number): void {
   clearTimeout(resting);
   stopRestoring();
-  const target = (history.state as { scrollY: number } | null)?.scrollY ?? otherwise;
-  if (target === undefined) return;
+  const place = (history.state as { scrollY: number } | null)?.scrollY;
+  const anchor = place === undefined ? location.hash.slice(1) : '';
+  const target = place ?? otherwise;
+  if (target === undefined && anchor === '') return;
   const hold = (quietFrames: number): void => {
-    scrollTo(0, target);
+    if (anchor === '') scrollTo({ top: target });
+    else document.getElementById(anchor)?.scrollIntoView();
     const quiet = document.querySelector('[aria-busy=true]') ? 0 : quietFrames + 1;
     restoring = quiet < QUIET_FRAMES ? requestAnimationFrame(() => hold(quiet)) : undefined;
   };

@@ -7,7 +7,7 @@ import type { Run } from '../../db/runs.js';
 import { mean } from '../../methods/statistics.js';
 import { TRAIN } from '../../spec/names.js';
 
-/** Null for a run that is no finished screen, and was not screened. */
+/** Null for a run that is no finished screen, and either was not screened or learns from no votes. */
 export function readForecast(db: Db, run: Run) {
   const own = screeningOfRun(db, run);
   if (own) {
@@ -17,7 +17,7 @@ export function readForecast(db: Db, run: Run) {
     return { screen: run.name, policies, pairs, warnings, notes: [...advice, ...assumed] };
   }
   const screened = screenOf(db, run);
-  if (!screened) return null;
+  if (!screened?.forecast.some(({ voters }) => voters.length > 0)) return null;
   const policies = screened.forecast.map((forecast) => ({
     ...forecast,
     reached: reachedBy(db, run, forecast.policy),

@@ -29,7 +29,9 @@ export function findPhase(db: Db, run: Run, choice: PhaseChoice) {
   const split = choice.split ?? splits.at(0) ?? TRAIN;
   if (!splits.includes(split)) {
     const others = splits.length > 0 ? ` It has ${splits.join(' and ')}.` : '';
-    throw new InputError(`Round ${round} of ${run.name} has no ${split} rollouts.${others}`);
+    const isAhead = mayGoOn(run) && round > run.roundsDone && round <= run.experiment.rounds;
+    const wait = isAhead ? ` The run has finished round ${run.roundsDone}, and this page follows it.` : '';
+    throw new InputError(`Round ${round} of ${run.name} has no ${split} rollouts.${others}${wait}`);
   }
   const phase = { runId: run.id, round, split };
   const neighbours = neighboursOf(db, run, phase);

@@ -2,7 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { changeOf } from '../../analysis/problems/change.js';
 import { ProblemHistory, type DrawnProblem } from '../../analysis/problems/history.js';
-import { columnsOf, requireColumn, sliceSplit } from '../../analysis/problems/slices.js';
+import { columnsOf, MAX_VALUES, requireColumn, sliceSplit } from '../../analysis/problems/slices.js';
 import type { Db } from '../../db/connection.js';
 import type { Run } from '../../db/runs.js';
 import { InputError } from '../../system/errors.js';
@@ -74,12 +74,39 @@ function listOf(history: ProblemHistory, { q, sort, policy, by, value, page }: P
   const shown = matches.slice((page - 1) * PROBLEMS_PER_PAGE, page * PROBLEMS_PER_PAGE);
   return {
     answerers,
-    columns: columnsOf(history),
+    columns: columnsOf(history).filter((column) => sizesBy(history, column).size <= MAX_VALUES),
+    unsorted: whyUnsorted(matches, sort),
     total: problems.length,
     matches: matches.length,
     pages,
     problems: shown.map((problem) => ({ ...problem, opening: openingOf(problem.opening) })),
   };
+}
+
+/** Null unless the problems lack what they are to be sorted by. */
+function whyUnsorted(problems: ReturnType<typeof resultOf>[], sort: ProblemsChoice['sort']): string | null {
+  if (sort === 'drawn' || problems.length === 0) return null;
+  if (problems.every(({ late }) => late === null))
+    return 'These problems have no accuracy by gold to sort them by.';
+  if (sort === 'wrong-label')
+    return problems.some(({ labels }) => labels > 0)
+      ? null
+      : 'No vote gave these problems a label to sort them by.';
+  if (problems.some(({ gain }) => gain !== null)) return null;
+  return (
+    'None of these problems was scored in two rounds, so they have no gain or loss to sort them by. ' +
+    'Slice them by a column, or see a set that was evaluated twice.'
+  );
+}
+
+/** How many problems have each value of a column. It stops once there are too many values to slice by. */
+function sizesBy({ problems }: ProblemHistory, column: string): Map<string | null, number> {
+  const sizes = new Map<string | null, number>();
+  for (const { columns } of problems) {
+    const value = columns.get(column) ?? null;
+    if (sizes.set(value, (sizes.get(value) ?? 0) + 1).size > MAX_VALUES) break;
+  }
+  return sizes;
 }
 
 /** Its opening is still the whole text. */
@@ -93,7 +120,10 @@ function slicingOf(history: ProblemHistory, { by, policy }: ProblemsChoice) {
   if (by === undefined || history.rounds.length === 0) return null;
   requireColumn([history], by);
   const { slices, ...ends } = sliceSplit(history, by);
-  return { ...ends, slices: slices.filter(({ answerer }) => policy === undefined || answerer === policy) };
+  const sizes = sizesBy(history, by);
+  const own = slices.filter(({ answerer }) => policy === undefined || answerer === policy);
+  // A slice's figures count only the problems of the two ends, and its link lists all that were drawn.
+  return { ...ends, slices: own.map((slice) => ({ ...slice, drawn: sizes.get(slice.value) ?? 0 })) };
 }
 
 function oneOf(what: string, given: string, known: string[]): string {

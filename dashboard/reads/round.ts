@@ -10,7 +10,7 @@ import { labels, problems, rollouts } from '../../db/schema.js';
 import { InputError } from '../../system/errors.js';
 import type { Source } from '../source.js';
 import { graphOf } from './graph.js';
-import { draftsThenChallenges, groupsOn } from './groups.js';
+import { draftsThenChallenges, groupsOn, roleOf } from './groups.js';
 import { findPhase, inPhase, type PhaseChoice } from './phase.js';
 import { matcherOf, openingOf, problemNamed, problemRowOf } from './problem.js';
 import { isRunning } from './runs.js';
@@ -29,8 +29,11 @@ export function readRound(
   const { round, problem, page } = choice;
   const { phase, around } = findPhase(db, run, choice);
   const only = problem === undefined ? undefined : problemNamed(db, run, phase.split, problem).id;
-  const pages = pagesOf(db, phase, only);
-  if (pages.length === 0) throw new InputError(`Round ${round} did not draw the problem "${problem}".`);
+  const all = pagesOf(db, phase);
+  const homePage = only === undefined ? page : 1 + all.findIndex((ids) => ids.includes(only));
+  if (only !== undefined && homePage === 0)
+    throw new InputError(`Round ${round} did not draw the problem "${problem}".`);
+  const pages = only === undefined ? all : [[only]];
   if (page < 1 || page > pages.length) throw new InputError(`This round has pages 1 to ${pages.length}.`);
 
   const settings = compilePhase(run.experiment, round, phase.split);
@@ -38,6 +41,8 @@ export function readRound(
   return {
     ...around,
     pages: pages.length,
+    /** Where these problems are among all of the round's. */
+    homePage,
     problems: rows.map((row) => ({ ...problemRowOf(row), groups: groupsOn(db, settings, phase, row.id) })),
     graph: graphOf(db, run, phase, !around.closed && isRunning(source, run)),
   };
@@ -50,7 +55,8 @@ export function readRoundIndex(db: Db, run: Run, choice: PhaseChoice & { q: stri
   const matches = problemsWithIds(db, [...pageOf.keys()]).filter((row) => isWanted(problemRowOf(row)));
   const shown = matches.slice(0, PROBLEMS_IN_INDEX);
 
-  const stages = draftsThenChallenges(graphFor(run.experiment, phase.split));
+  const graph = graphFor(run.experiment, phase.split);
+  const stages = draftsThenChallenges(graph);
   const { stage, policy, problemId, correct } = rollouts;
   const groups = db
     .select({ problemId, stage, policy, right: sql<number>`total(${correct})`, judged: count(correct) })
@@ -67,7 +73,8 @@ export function readRoundIndex(db: Db, run: Run, choice: PhaseChoice & { q: stri
     )
     .groupBy(stage, problemId)
     .all()
-    .sort((a, b) => stages.indexOf(a.stage) - stages.indexOf(b.stage));
+    .sort((a, b) => stages.indexOf(a.stage) - stages.indexOf(b.stage))
+    .map((group) => ({ ...group, role: roleOf(graph, group.stage) }));
   const mislabelled = wronglyLabelled(db, phase);
   return {
     total: pageOf.size,
@@ -100,11 +107,11 @@ function wronglyLabelled(db: Db, { runId, round }: PhaseKey): Set<number> {
 }
 
 /** The problems' row ids, by page. */
-function pagesOf(db: Db, phase: PhaseKey, only?: number): number[][] {
+function pagesOf(db: Db, phase: PhaseKey): number[][] {
   const sizes = db
     .select({ id: rollouts.problemId, rollouts: count() })
     .from(rollouts)
-    .where(and(inPhase(phase), only === undefined ? undefined : eq(rollouts.problemId, only)))
+    .where(inPhase(phase))
     .groupBy(rollouts.problemId)
     .all();
   const largest = sizes.reduce((most, size) => Math.max(most, size.rollouts), 1);

@@ -22,11 +22,6 @@ interface Props {
   remove?: () => void;
 }
 
-export function zoomOf(query: URLSearchParams): Stretch | null {
-  const [from, to] = [query.get('from'), query.get('to')].map((place) => parseInt(place ?? ''));
-  return from < to ? { from, to } : null;
-}
-
 export function Chart({ metric, note, axis = 'round', lines, marks = [], stretch, remove }: Props): VNode {
   const [cursor, setCursor] = useState<number | null>(null);
   const folder = metric.slice(0, metric.indexOf('/') + 1);

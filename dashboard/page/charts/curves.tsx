@@ -1,15 +1,16 @@
 /** The charts of one run or several. The address says which metrics, and which stretch of rounds. */
 import type { VNode } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useEffect, useMemo, useRef } from 'preact/hooks';
 import { MAX_CHARTED, withQuery } from '../../links.js';
 import { amended, go } from '../address.js';
 import { visible } from '../format.js';
-import { Loaded, Step } from '../parts.js';
+import { Loaded } from '../parts.js';
 import { useReply, type CollapseRow, type ReplyOf, type RunRow } from '../reply.js';
 import { Collapses } from '../run/collapses.js';
-import { Chart, zoomOf } from './chart.js';
-import { linesOf, type Stretch } from './lines.js';
+import { Chart } from './chart.js';
+import { linesOf } from './lines.js';
 import { marksOf } from './marks.js';
+import { ShowAll, stretchOf } from './zoom.js';
 
 type CurvesReply = ReplyOf<'/curves'>;
 
@@ -27,7 +28,7 @@ export function Curves({ runs, query }: { runs: RunRow[]; query: URLSearchParams
     <>
       <LeftOut what="metrics" names={metrics.slice(MAX_CHARTED)} />
       <Loaded reply={curves}>
-        {(data) => <Charts runs={runs} data={data} collapses={collapses} zoom={zoomOf(query)} />}
+        {(data) => <Charts runs={runs} data={data} collapses={collapses} query={query} />}
       </Loaded>
       <Loaded reply={found}>{() => <Collapses collapses={collapses} namesRuns={runs.length > 1} />}</Loaded>
     </>
@@ -47,16 +48,28 @@ interface ChartsProps {
   runs: RunRow[];
   data: CurvesReply;
   collapses: CollapseRow[];
-  zoom: Stretch | null;
+  query: URLSearchParams;
 }
 
-function Charts({ runs, data, collapses, zoom }: ChartsProps): VNode {
+function Charts({ runs, data, collapses, query }: ChartsProps): VNode {
   const names = runs.map(({ name }) => name);
   const lines = useMemo(() => linesOf(data.charts, names), [data]);
   const shown = data.charts.map(({ metric }) => metric);
   const show = (metric: string[]): void => go(amended({ metric }));
   const from = Math.min(...runs.map(({ firstRound }) => firstRound));
-  const to = Math.max(from + 1, ...runs.map(({ roundsDone }) => roundsDone));
+  const to = Math.max(...runs.map(({ roundsDone }) => roundsDone));
+
+  const grid = useRef<HTMLDivElement>(null);
+  const added = useRef<string | null>(null);
+  const add = (metric: string): void => {
+    added.current = metric;
+    show([...shown, metric]);
+  };
+  useEffect(() => {
+    if (added.current !== shown.at(-1)) return;
+    added.current = null;
+    grid.current?.lastElementChild?.scrollIntoView({ block: 'center' });
+  }, [data]);
 
   if (data.metrics.length === 0) return <p class="empty">Curves appear once the first round is measured.</p>;
   return (
@@ -66,21 +79,18 @@ function Charts({ runs, data, collapses, zoom }: ChartsProps): VNode {
           Curves <span class="muted">Click a point to open its round. Drag to zoom.</span>
         </h2>
         <div class="actions">
-          {zoom && <Step to={amended({ from: null, to: null })}>Show all rounds</Step>}
-          <MetricPicker
-            metrics={data.metrics.filter((name) => !shown.includes(name))}
-            add={(metric) => show([...shown, metric])}
-          />
+          <ShowAll query={query}>Show all rounds</ShowAll>
+          <MetricPicker metrics={data.metrics.filter((name) => !shown.includes(name))} add={add} />
         </div>
       </div>
-      <div class="charts">
+      <div class="charts" ref={grid}>
         {shown.map((metric, index) => (
           <Chart
             key={metric}
             metric={metric}
             lines={lines[index]}
             marks={marksOf(collapses, names)}
-            stretch={zoom ?? { from, to }}
+            stretch={stretchOf(query, { from, to })}
             remove={() => show(shown.filter((other) => other !== metric))}
           />
         ))}

@@ -20,7 +20,7 @@ export interface Drawing {
 const FONT = '11px Inter, system-ui, sans-serif';
 /** A press that travels fewer pixels is a click, not a drag. */
 const LEAST_DRAG = 8;
-/** Lines with more points than this are drawn thin, translucent and without dots. */
+/** Lines with more points than this are drawn thinner, and without dots. */
 const FEW_POINTS = 60;
 const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((step) => step * 10 ** power));
 const ROUND_TICKS: uPlot.Axis = { space: 44, incrs: WHOLE_STEPS };
@@ -118,8 +118,7 @@ function seriesOf(line: Line): uPlot.Series {
   const stroke = resolved(line.colour);
   return {
     stroke,
-    alpha: isSparse(line) || line.band ? 1 : 0.6,
-    width: isSparse(line) ? 1.75 : 1,
+    width: isSparse(line) ? 1.75 : 1.5,
     dash: line.dash.map((length) => length * uPlot.pxRatio),
     spanGaps: true,
     points: { show: isSparse(line), size: 4.5, fill: stroke },

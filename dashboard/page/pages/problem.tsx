@@ -1,7 +1,7 @@
 /** One problem: how each policy's answers moved from round to round, beside the groups of one round. */
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import { problemsLink, roundLink, runLink } from '../../links.js';
+import { problemAnchor, problemsLink, roundLink, runLink } from '../../links.js';
 import { amended } from '../address.js';
 import { counted } from '../format.js';
 import { Heading, Link, Loaded, Step } from '../parts.js';
@@ -43,8 +43,12 @@ export function ProblemPage({ run, query }: { run: string; query: URLSearchParam
             <Timeline problem={problem} current={round} />
             <article class="card problem">
               <Statement run={run} problem={problem}>
-                {round !== undefined && (
-                  <Link to={roundLink(run, round, { split: choice.split })}>All of round {round}</Link>
+                {round !== undefined && shown.data && !shown.stale && (
+                  <Link
+                    to={`${roundLink(run, round, { split: choice.split, page: shown.data.homePage })}#${problemAnchor(problem.id)}`}
+                  >
+                    All of round {round}
+                  </Link>
                 )}
               </Statement>
               {link && (

@@ -1,11 +1,11 @@
 /** A run's problems: which were learned, which were lost, and which kinds of them. */
 import type { VNode } from 'preact';
-import { problemLink, problemsLink, runLink } from '../../links.js';
-import { amended } from '../address.js';
+import { problemLink, problemsLink, runLink, withQuery } from '../../links.js';
+import { amended, picked } from '../address.js';
 import { Choice, Filter, Pager } from '../controls.js';
 import { counted, interval, percent, points, roundsFrom, UNKNOWN, visible, whole } from '../format.js';
 import { Heading, Link, Loaded, Step, Table, toneOf } from '../parts.js';
-import { useReply, type ReplyOf } from '../reply.js';
+import { useMenus, useReply, type ReplyOf } from '../reply.js';
 
 type ProblemsReply = ReplyOf<'/runs/:run/problems'>;
 type SliceRow = NonNullable<ProblemsReply['slicing']>['slices'][number];
@@ -21,7 +21,13 @@ export function ProblemsPage({ run, query }: { run: string; query: URLSearchPara
   const reply = useReply<'/runs/:run/problems'>(location.pathname + location.search, {
     live: ({ live }) => live,
   });
-  const { splits = [], split, answerers = [], columns = [] } = reply.data ?? {};
+  const plainPath = withQuery(location.pathname, picked(query, ['split']));
+  const {
+    splits = [],
+    split,
+    answerers = [],
+    columns = [],
+  } = useMenus<'/runs/:run/problems'>(reply, plainPath) ?? {};
   const tabs = (
     <nav class="tabs" aria-label="Split">
       {splits.map((name) => (
@@ -50,6 +56,7 @@ export function ProblemsPage({ run, query }: { run: string; query: URLSearchPara
         {(data) => (
           <>
             {data.slicing && <Slices slicing={data.slicing} query={query} />}
+            {data.unsorted !== null && <p class="notice warn">{data.unsorted}</p>}
             <List run={run} data={data} query={query} />
           </>
         )}
@@ -67,7 +74,16 @@ function Slices({
 }): VNode {
   const { early_rounds: early, late_rounds: late, slices } = slicing;
   const hasLabels = slices.some(({ late_wrong_labels }) => late_wrong_labels !== null);
-  const headings = ['Value', 'Policy', '#Problems', '#Early', '#Late', '#Gain', '#95% interval'];
+  const headings = [
+    'Value',
+    'Policy',
+    '#Problems',
+    '#Early',
+    '#Late',
+    '#Gain',
+    '#95% interval',
+    '#Drawn early or late',
+  ];
   return (
     <section>
       <h2>
@@ -95,18 +111,19 @@ function Slice({
   hasLabels: boolean;
   isChosen: boolean;
 }): VNode {
-  const { value, answerer, problems, early, late, gain, gain_low: low, gain_high: high } = slice;
+  const { value, answerer, drawn, problems, early, late, gain, gain_low: low, gain_high: high } = slice;
   return (
     <tr class={isChosen ? 'chosen' : ''}>
       <td class="wraps">
-        <Link to={amended({ value: value ?? '', page: null })}>{visible(value || '(none)')}</Link>
+        <Link to={amended({ value: value ?? '', q: null, page: null })}>{visible(value || '(none)')}</Link>
       </td>
       <td>{answerer}</td>
-      <td class="number">{whole(problems)}</td>
+      <td class="number">{whole(drawn)}</td>
       <td class="number">{percent(early)}</td>
       <td class="number">{percent(late)}</td>
       <td class={`number toned ${toneOf(low, high)}`}>{points(gain)}</td>
       <td class="number muted">{interval(low, high, points)}</td>
+      <td class="number muted">{whole(problems)}</td>
       {hasLabels && (
         <td class="number">
           {percent(slice.early_wrong_labels)} → {percent(slice.late_wrong_labels)}

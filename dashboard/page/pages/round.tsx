@@ -1,13 +1,13 @@
 /** One round's problems, each with its groups side by side. It follows a round that is under way. */
 import type { VNode } from 'preact';
-import { problemLink, withQuery } from '../../links.js';
+import { problemAnchor, problemLink, withQuery } from '../../links.js';
+import { patternOf } from '../../typed.js';
 import { amended, picked } from '../address.js';
 import { Filter, Pager } from '../controls.js';
 import { Link, Loaded, Step } from '../parts.js';
 import { useReply, type RoundReply } from '../reply.js';
 import { Groups } from '../rollouts/groups.js';
 import { Statement } from '../rollouts/statement.js';
-import { patternOf } from '../rollouts/text.js';
 import { Contents } from '../round/contents.js';
 import { RoundHeading } from '../round/heading.js';
 import { Graph } from '../run/graph.js';
@@ -39,6 +39,7 @@ function Problems({ run, round, query, data }: Props & { data: RoundReply }): VN
     id: Number(query.get('rollout')),
     matches: patternOf(query.getAll('mark'), query.get('exact') === '1'),
   };
+  const amongAll = amended({ page: data.homePage, problem: null, rollout: null, mark: null, exact: null });
   const revision = graph.stages.map(({ shardsDone }) => shardsDone).join() + data.closed;
   return (
     <>
@@ -48,7 +49,7 @@ function Problems({ run, round, query, data }: Props & { data: RoundReply }): VN
           {showsIndex ? 'Hide index' : 'Index'}
         </Step>
         {query.has('problem') && (
-          <Step to={amended({ problem: null, rollout: null, mark: null, exact: null })}>All problems</Step>
+          <Step to={`${amongAll}#${problemAnchor(problems[0].id)}`}>All problems</Step>
         )}
         {pages > 1 && <Pager query={query} pages={pages} hasKeys />}
       </div>
@@ -56,7 +57,7 @@ function Problems({ run, round, query, data }: Props & { data: RoundReply }): VN
         <Contents run={run} round={Number(round)} split={split} wanted={wanted} revision={revision} />
       )}
       {problems.map((problem) => (
-        <article class="card problem" key={`${round}/${split}/${problem.id}`}>
+        <article class="card problem" id={problemAnchor(problem.id)} key={`${round}/${split}/${problem.id}`}>
           <Statement run={run} problem={problem}>
             <Link to={problemLink(run, { split, id: problem.id, round: Number(round) })}>
               Follow through the rounds

@@ -1,6 +1,5 @@
 /** Every run, with its forks, replays and evaluations beneath it. A sweep is one row until it is unfolded. */
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
 import { compareLink, sweepLink } from '../../links.js';
 import { amended, go } from '../address.js';
 import { Choice, Filter } from '../controls.js';
@@ -9,7 +8,7 @@ import { Heading, Link, Loaded, Progress, RunStatus, Step } from '../parts.js';
 import { useReply, type RunRow } from '../reply.js';
 import { Name } from '../run/lineage.js';
 import { entriesOf, filtered, SORTS } from '../run/listing.js';
-import { Statuses, TotalProgress } from '../sweep/arms.js';
+import { sizeOf, Statuses, TotalProgress } from '../sweep/arms.js';
 
 const STATUSES = [
   'queued',
@@ -40,8 +39,8 @@ interface Ticks {
 
 export function RunsPage({ query }: { query: URLSearchParams }): VNode {
   const reply = useReply<'/runs'>('/runs', { live: true });
-  const [chosen, setChosen] = useState<string[]>([]);
-  const toggle = (name: string): void => setChosen((last) => toggled(last, name));
+  const chosen = query.getAll('tick').filter((name) => reply.data?.some((run) => run.name === name));
+  const toggle = (name: string): void => go(amended({ tick: toggled(chosen, name) }), { replace: true });
   return (
     <>
       <Heading title="Runs">
@@ -65,7 +64,7 @@ function List({ runs, query, ticks }: { runs: RunRow[]; query: URLSearchParams; 
   if (sort !== null && !SORTS.includes(sort.replace(/^-/, ''))) {
     return (
       <p class="notice bad" role="alert">
-        The link's "sort" is wrong. Choose from {SORTS.join(', ')}, with a minus for falling order.
+        The value of "sort" is wrong. Choose from {SORTS.join(', ')}, with a minus for falling order.
       </p>
     );
   }
@@ -77,36 +76,43 @@ function List({ runs, query, ticks }: { runs: RunRow[]; query: URLSearchParams; 
     );
   }
   const entries = entriesOf(filtered(runs, query.get('q') ?? '', query.get('status')), sort);
-  if (entries.length === 0) return <p class="empty">No run passes the filter.</p>;
+  const unchecked = runs.filter(({ collapsed }) => collapsed === null).length;
+  const wait = query.get('status') === 'collapsed' && unchecked > 0 && (
+    <p class="notice warn">Still looking for collapses in {counted(unchecked, 'run')}.</p>
+  );
+  if (entries.length === 0) return wait || <p class="empty">No run passes the filter.</p>;
   const open = query.getAll('open');
   return (
-    <div class="card scrolls">
-      <table class="runs">
-        <thead>
-          <tr>
-            <td />
-            {Object.entries(COLUMNS).map(([heading, order]) => (
-              <SortingHeading heading={heading} order={order} sort={sort} />
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {entries.flatMap(({ sweep, rows }) => {
-            const rowsAt = (indent: number): VNode[] =>
-              rows.map(({ run, depth }) => (
-                <Row key={run.name} run={run} depth={depth + indent} {...ticks} />
-              ));
-            if (sweep === null) return rowsAt(0);
-            const members = runs.filter((run) => run.sweep === sweep);
-            const passing = rows.filter(({ run }) => run.sweep === sweep).length;
-            const row = (
-              <SweepRow key={`/${sweep}`} sweep={sweep} runs={members} passing={passing} open={open} />
-            );
-            return open.includes(sweep) ? [row, ...rowsAt(1)] : [row];
-          })}
-        </tbody>
-      </table>
-    </div>
+    <>
+      {wait}
+      <div class="card scrolls">
+        <table class="runs">
+          <thead>
+            <tr>
+              <td />
+              {Object.entries(COLUMNS).map(([heading, order]) => (
+                <SortingHeading heading={heading} order={order} sort={sort} />
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {entries.flatMap(({ sweep, rows }) => {
+              const rowsAt = (indent: number): VNode[] =>
+                rows.map(({ run, depth }) => (
+                  <Row key={run.name} run={run} depth={depth + indent} {...ticks} />
+                ));
+              if (sweep === null) return rowsAt(0);
+              const members = runs.filter((run) => run.sweep === sweep);
+              const passing = rows.filter(({ run }) => run.sweep === sweep).length;
+              const row = (
+                <SweepRow key={`/${sweep}`} sweep={sweep} runs={members} passing={passing} open={open} />
+              );
+              return open.includes(sweep) ? [row, ...rowsAt(1)] : [row];
+            })}
+          </tbody>
+        </table>
+      </div>
+    </>
   );
 }
 
@@ -172,7 +178,6 @@ interface SweepProps {
 
 function SweepRow({ sweep, runs, passing, open }: SweepProps): VNode {
   const isOpen = open.includes(sweep);
-  const arms = new Set(runs.map(({ variant }) => variant)).size;
   return (
     <tr>
       <td class="tick">
@@ -189,7 +194,7 @@ function SweepRow({ sweep, runs, passing, open }: SweepProps): VNode {
         <div class="name">
           <Link to={sweepLink(sweep)}>{visible(sweep)}</Link>
           <span class="muted">
-            sweep of {counted(arms, 'arm')} and {counted(runs.length, 'run')}
+            sweep of {sizeOf(runs)}
             {passing < runs.length && `, ${passing} passing the filter`}
           </span>
         </div>

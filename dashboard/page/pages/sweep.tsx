@@ -3,10 +3,9 @@ import type { VNode } from 'preact';
 import { sweepLink, withQuery } from '../../links.js';
 import { picked } from '../address.js';
 import { Choice, Field, Toggle } from '../controls.js';
-import { counted } from '../format.js';
 import { Heading, Loaded } from '../parts.js';
-import { useReply, type ReplyOf } from '../reply.js';
-import { Arms, Failures, Statuses } from '../sweep/arms.js';
+import { useMenus, useReply, type ReplyOf } from '../reply.js';
+import { Arms, Failures, sizeOf, Statuses } from '../sweep/arms.js';
 import { Results } from '../sweep/results.js';
 
 type SweepReply = ReplyOf<'/sweeps/:sweep'>;
@@ -18,14 +17,20 @@ const BANDS: [string, string][] = [
   ['none', 'none'],
 ];
 
+/** The controls that stand for flags of `compare`, by their labels. */
+const LABELS = {
+  at: 'At',
+  baseline: 'Baseline',
+  gain: 'Gain from the start',
+  completed: 'Completed runs only',
+};
+
 export function SweepPage({ sweep, query }: { sweep: string; query: URLSearchParams }): VNode {
   const reply = useReply<'/sweeps/:sweep'>(sweepLink(sweep), { live: true });
-  const { runs = [], arms = [] } = reply.data ?? {};
+  const runs = reply.data?.runs ?? [];
   const beside = reply.data && (
     <>
-      <span class="muted">
-        {counted(arms.length, 'arm')}, {counted(runs.length, 'run')}
-      </span>
+      <span class="muted">{sizeOf(runs)}</span>
       <Statuses runs={runs} />
     </>
   );
@@ -60,19 +65,20 @@ function Comparison({
   query: URLSearchParams;
 }): VNode {
   const revision = sweep.runs.map((run) => `${run.revision} ${run.status}`).join();
-  const path = withQuery(`${sweepLink(name)}/comparison`, picked(query, COMPARED_BY));
-  const reply = useReply<'/sweeps/:sweep/comparison'>(path, { revision });
-  const [first, ...others] = sweep.arms;
+  const path = `${sweepLink(name)}/comparison`;
+  const reply = useReply<'/sweeps/:sweep/comparison'>(withQuery(path, picked(query, COMPARED_BY)), {
+    revision,
+  });
+  const metrics = useMenus<'/sweeps/:sweep/comparison'>(reply, path)?.metrics ?? [];
+  const isCompared = (arm: string): boolean =>
+    query.get('completed') !== '1' ||
+    sweep.runs.some(({ variant, status }) => variant === arm && status === 'completed');
+  const [first = 'none', ...others] = sweep.arms.filter(isCompared);
   const places = ['at', 'from', 'to'];
   return (
     <>
       <div class="controls">
-        <Choice
-          name="metric"
-          label="Metric"
-          query={query}
-          options={[['', 'default'], ...(reply.data?.metrics ?? [])]}
-        />
+        <Choice name="metric" label="Metric" query={query} options={[['', 'default'], ...metrics]} />
         <Choice
           name="by"
           label="By"
@@ -80,20 +86,30 @@ function Comparison({
           options={[['', 'round'], 'tokens', 'seconds']}
           clears={places}
         />
-        <Field name="at" label="At" placeholder="the end" query={query} />
-        <Choice name="baseline" label="Baseline" query={query} options={[['', first], ...others]} />
+        <Field name="at" label={LABELS.at} placeholder="the end" query={query} />
+        <Choice name="baseline" label={LABELS.baseline} query={query} options={[['', first], ...others]} />
         <Choice name="band" label="Bands" query={query} options={BANDS} />
-        <Toggle name="gain" label="Gain from the start" query={query} />
-        <Toggle name="completed" label="Completed runs only" query={query} />
+        <Toggle name="gain" label={LABELS.gain} query={query} />
+        <Toggle name="completed" label={LABELS.completed} query={query} />
       </div>
       {!BANDS.some(([band]) => band === (query.get('band') ?? '')) && (
         <p class="notice bad" role="alert">
-          The link's "band" is wrong. Choose range or none, or leave it out for the interval.
+          The value of "band" is wrong. Choose range or none, or leave it out for the interval.
         </p>
       )}
-      <Loaded reply={reply}>
-        {(comparison) => <Results comparison={comparison} arms={sweep.arms} query={query} />}
+      <Loaded reply={{ ...reply, error: reply.error && namingControls(reply.error) }}>
+        {(comparison) => (
+          <Results comparison={comparison} arms={sweep.arms} runs={sweep.runs} query={query} />
+        )}
       </Loaded>
     </>
   );
+}
+
+/** A refusal of `compare` says which flag to change. */
+function namingControls(refusal: string): string {
+  return Object.entries(LABELS)
+    .reduce((text, [flag, label]) => text.replaceAll(`--${flag}`, `"${label}"`), refusal)
+    .replaceAll('Leave out "', 'Untick "')
+    .replaceAll('leave out "', 'untick "');
 }

@@ -9,8 +9,9 @@ const FALLBACKS = { empty: 'was empty', 'cut off': 'was cut off', 'lost a number
 
 export function Groups({ groups, marked }: { groups: Group[]; marked?: Marked }): VNode {
   const rows = 1 + Math.max(0, ...groups.map(({ rollouts }) => rollouts.length));
+  const isPaired = groups.some(({ rival }) => rival !== null);
   return (
-    <div class="groups" style={{ '--rows': rows }}>
+    <div class={isPaired ? 'groups paired' : 'groups'} style={{ '--rows': rows }}>
       {groups.map((group) => (
         <section class="group" key={group.stage} aria-label={group.stage}>
           <Summary group={group} />

@@ -35,14 +35,3 @@ export function Text({ text, isUnfolded = false, matches }: Props): VNode {
 export function Marks({ pieces }: { pieces: string[] }): VNode {
   return <>{pieces.map(visible).map((piece, index) => (index % 2 ? <mark>{piece}</mark> : piece))}</>;
 }
-
-/** Matches the texts just as they are, or else as whole words in any case. */
-export function patternOf(texts: string[], isExact: boolean): RegExp | null {
-  const literals = texts
-    .filter((text) => text !== '')
-    .sort((a, b) => b.length - a.length)
-    .map((text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&'));
-  if (literals.length === 0) return null;
-  const any = `(${literals.join('|')})`;
-  return isExact ? new RegExp(any, 'u') : new RegExp(`(?<![\\p{L}\\p{N}])${any}(?![\\p{L}\\p{N}])`, 'iu');
-}

@@ -42,7 +42,10 @@ export function Contents({ run, round, split, wanted, revision }: Props): VNode 
                 </td>
                 <td>
                   {groups
-                    .map(({ policy, right, judged }) => judged > 0 && `${policy} ${right}/${judged}`)
+                    .map(
+                      ({ policy, role, right, judged }) =>
+                        judged > 0 && `${policy}${role ? ` as ${role}` : ''} ${right}/${judged}`,
+                    )
                     .filter(Boolean)
                     .join(', ')}{' '}
                   {wrongLabel && <span class="pill bad">wrong label</span>}

@@ -2,8 +2,7 @@
 import type { VNode } from 'preact';
 import { roundLink, runLink, timelineLink } from '../../links.js';
 import { Heading, Link, Step } from '../parts.js';
-import type { Reply } from '../reply.js';
-import type { RoundReply } from '../reply.js';
+import type { Reply, RoundReply } from '../reply.js';
 
 interface Props {
   run: string;
@@ -15,6 +14,8 @@ interface Props {
 export function RoundHeading({ run, round, page, reply }: Props): VNode {
   const { splits = [], split, previous = null, next = null, closed = true } = reply.data ?? {};
   const [linkTo, otherLink] = page === 'rollouts' ? [roundLink, timelineLink] : [timelineLink, roundLink];
+  // The timeline's address keeps the reader's place among the rollouts, for the way back.
+  const otherPage = otherLink(run, Number(round)) + location.search;
   const stepTo = (other: number | null): string | null =>
     other === null || reply.stale ? null : linkTo(run, other, { split });
   const beside = (
@@ -32,9 +33,7 @@ export function RoundHeading({ run, round, page, reply }: Props): VNode {
   const title = page === 'rollouts' ? `Round ${round}` : `Timeline of round ${round}`;
   return (
     <Heading title={title} within={{ title: run, link: runLink(run) }} beside={beside}>
-      <Step to={reply.data ? otherLink(run, Number(round), { split }) : null}>
-        {page === 'rollouts' ? 'Timeline' : 'Rollouts'}
-      </Step>
+      <Step to={reply.data ? otherPage : null}>{page === 'rollouts' ? 'Timeline' : 'Rollouts'}</Step>
       <Step to={stepTo(previous)} shortcut="[">
         ← Earlier
       </Step>

@@ -1,6 +1,8 @@
 /** Each collapse with its evidence, rollouts from before and after, and the way back. */
 import type { VNode } from 'preact';
+import { COLLAPSES_ANCHOR } from '../../links.js';
 import { figure, visible } from '../format.js';
+import { Prose } from '../parts.js';
 import type { CollapseRow } from '../reply.js';
 import { Answer } from '../rollouts/votes.js';
 
@@ -13,7 +15,7 @@ export function Collapses({
 }): VNode | null {
   if (collapses.length === 0) return null;
   return (
-    <section>
+    <section id={COLLAPSES_ANCHOR}>
       <h2>Collapses</h2>
       <div class="collapses">
         {collapses.map((collapse) => (
@@ -52,7 +54,7 @@ function Collapse({ collapse, namesRun }: { collapse: CollapseRow; namesRun: boo
       ) : (
         <p class="muted">
           Return to before it: <code class="command">{fork}</code> With the same settings it would collapse
-          again, so add <code>--set</code> and try {advice}.
+          again, so add <code>--set</code> and try <Prose text={advice} />.
         </p>
       )}
       {rebuild !== null && (

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
-import { moment, visible } from '../format.js';
+import { moment } from '../format.js';
+import { Prose } from '../parts.js';
 import type { ReplyOf } from '../reply.js';
 
 type EventRow = ReplyOf<'/runs/:run'>['events'][number];
@@ -22,7 +23,9 @@ export function Events({ events }: { events: EventRow[] }): VNode {
               <span class={`pill ${TONES[kind] ?? ''}`}>{kind}</span>
               <span>{[`round ${round}`, stage, moment(time)].filter(Boolean).join(' · ')}</span>
             </div>
-            <p class="message">{visible(message)}</p>
+            <p class="message">
+              <Prose text={message} />
+            </p>
           </li>
         ))}
       </ul>

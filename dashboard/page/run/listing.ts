@@ -37,20 +37,16 @@ export function filtered(runs: RunRow[], words: string, status: string | null): 
 
 /** `sort` is one of SORTS, after a minus for falling order. Without one, the newest entry comes first. */
 export function entriesOf(runs: RunRow[], sort: string | null): Entry[] {
-  // A sweep may fork one run many times, and those forks belong to the sweep. A rollback stays with its parent.
-  const sweepOf = (run: RunRow): string | null => {
-    const rollback = runs.find(({ parent, rollback }) => rollback && parent === run.name);
-    return run.sweep ?? (rollback ? sweepOf(rollback) : null);
-  };
+  // A sweep may fork one run many times, and those forks belong to the sweep.
   const detached = runs.map((run) => {
     const parent = runs.find(({ name }) => name === run.parent);
-    const beginsSweep = parent && sweepOf(run) !== null && sweepOf(run) !== sweepOf(parent);
+    const beginsSweep = parent && run.sweep !== null && run.sweep !== parent.sweep;
     return beginsSweep ? { ...run, parent: null } : run;
   });
 
   const entries: Entry[] = [];
   for (const founder of sorted(foundersOf(detached), sort, (run) => [run, null])) {
-    const sweep = sweepOf(founder);
+    const { sweep } = founder;
     const entry = entries.find((other) => sweep !== null && other.sweep === sweep);
     if (entry) entry.rows.push(...treeOf(founder, detached));
     else entries.push({ sweep, rows: treeOf(founder, detached) });

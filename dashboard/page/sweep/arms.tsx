@@ -1,37 +1,49 @@
 /** How a sweep's runs stand, and the settings that set its arms apart. */
 import type { VNode } from 'preact';
-import { runLink } from '../../links.js';
-import { counted, visible } from '../format.js';
-import { Link, Progress, Setting, Table } from '../parts.js';
+import { collapsesLink, runLink } from '../../links.js';
+import { counted } from '../format.js';
+import { CollapsePill, Link, Progress, Prose, Setting, Table } from '../parts.js';
 import type { ReplyOf, RunRow } from '../reply.js';
 import { seriesColour } from '../theme.js';
 
 type SweepReply = ReplyOf<'/sweeps/:sweep'>;
 
+/** A run that was rolled back is still shown with its sweep, but only the fork that took its place counts. */
+export function currentOf(runs: RunRow[]): RunRow[] {
+  return runs.filter(({ replaced }) => !replaced);
+}
+
+export function sizeOf(runs: RunRow[]): string {
+  const arms = new Set(runs.map(({ variant }) => variant)).size;
+  return `${counted(arms, 'arm')} and ${counted(currentOf(runs).length, 'run')}`;
+}
+
 export function Statuses({ runs }: { runs: RunRow[] }): VNode {
-  const countOf = (isCounted: (run: RunRow) => boolean | null): number => runs.filter(isCounted).length;
-  const [collapsed, rolledBack] = [countOf((run) => run.collapsed), countOf((run) => run.rollback)];
+  const statuses = currentOf(runs).map(({ status }) => status);
+  const collapsed = runs.filter((run) => run.collapsed);
+  const rolledBack = currentOf(runs).filter(({ rollback }) => rollback).length;
   return (
     <span class="pills">
-      {[...new Set(runs.map(({ status }) => status))].map((status) => (
+      {[...new Set(statuses)].map((status) => (
         <span class={`pill ${status}`}>
-          {countOf((run) => run.status === status)} {status}
+          {statuses.filter((other) => other === status).length} {status}
         </span>
       ))}
-      {collapsed > 0 && <span class="pill bad">{collapsed} collapsed</span>}
+      {collapsed.length > 0 && <CollapsePill runs={collapsed}>{collapsed.length} collapsed</CollapsePill>}
       {rolledBack > 0 && <span class="pill warn">{rolledBack} rolled back</span>}
     </span>
   );
 }
 
 export function TotalProgress({ runs }: { runs: RunRow[] }): VNode {
-  const total = (key: 'roundsDone' | 'rounds'): number => runs.reduce((sum, run) => sum + run[key], 0);
+  const total = (key: 'roundsDone' | 'rounds'): number =>
+    currentOf(runs).reduce((sum, run) => sum + run[key], 0);
   return <Progress done={total('roundsDone')} of={total('rounds')} />;
 }
 
 /** Runs that stopped for the same reason are told once. */
 export function Failures({ runs }: { runs: RunRow[] }): VNode | null {
-  const reasons = [...new Set(runs.flatMap(({ reason }) => reason ?? []))];
+  const reasons = [...new Set(currentOf(runs).flatMap(({ reason }) => reason ?? []))];
   if (reasons.length === 0) return null;
   return (
     <ul class="notice bad failures" aria-label="Failures">
@@ -45,7 +57,7 @@ export function Failures({ runs }: { runs: RunRow[] }): VNode | null {
                 <Link to={runLink(name)}>{name}</Link>
               </>
             ))}
-          : {visible(reason)}
+          : <Prose text={reason} />
         </li>
       ))}
     </ul>
@@ -97,7 +109,7 @@ function Seed({ run }: { run: RunRow }): VNode {
   return (
     <Link
       class={`pill ${collapsed ? 'bad' : status}`}
-      to={runLink(name)}
+      to={collapsed ? collapsesLink([name]) : runLink(name)}
       title={`${name}: ${roundsDone} of ${counted(rounds, 'round')}`}
     >
       {[String(seed), ...states].filter(Boolean).join(' · ')}

@@ -1,12 +1,12 @@
 /** What `compare` says of a sweep: for each metric and policy, the arms' results beside their curves. */
 import type { VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
-import { amended } from '../address.js';
-import { Chart, zoomOf } from '../charts/chart.js';
+import { Chart } from '../charts/chart.js';
 import type { Line } from '../charts/lines.js';
+import { ShowAll, stretchOf } from '../charts/zoom.js';
 import { counted, interval, UNKNOWN, visible, whole, withSign } from '../format.js';
-import { Setting, Step, Table, toneOf } from '../parts.js';
-import type { ReplyOf } from '../reply.js';
+import { CollapsePill, Setting, Table, toneOf } from '../parts.js';
+import type { ReplyOf, RunRow } from '../reply.js';
 import { seriesColour } from '../theme.js';
 
 type ComparisonReply = ReplyOf<'/sweeps/:sweep/comparison'>;
@@ -17,6 +17,7 @@ interface Props {
   comparison: ComparisonReply;
   /** All of the sweep's, whose order gives the colours. */
   arms: string[];
+  runs: RunRow[];
   query: URLSearchParams;
 }
 
@@ -61,6 +62,7 @@ function Panel({
   panel,
   comparison: { by, baseline, rolledBack },
   arms,
+  runs,
   query,
 }: Props & { panel: ComparisonPanel }): VNode {
   const { metric, policy, results, curves } = panel;
@@ -68,7 +70,6 @@ function Panel({
   const lines = useMemo(() => curves.map((curve) => lineOf(curve, arms, band)), [curves, band]);
   const from = Math.min(...curves.map(({ at }) => at[0]));
   const to = Math.max(...curves.map(({ at }) => at[at.length - 1]));
-  const zoom = zoomOf(query);
   const place = results.at(0)?.at;
   const absent = arms.filter((arm) => !results.some((result) => result.arm === arm));
   const mean = query.get('gain') === '1' ? '#Gain' : '#Mean';
@@ -82,7 +83,9 @@ function Panel({
             {absent.length > 0 && ` · no result for ${visible(absent.join('; '))}`}
           </span>
         </h2>
-        <div class="actions">{zoom && <Step to={amended({ from: null, to: null })}>Show all</Step>}</div>
+        <div class="actions">
+          <ShowAll query={query}>Show all</ShowAll>
+        </div>
       </div>
       <div class="panel">
         <Table
@@ -96,7 +99,13 @@ function Panel({
                 result={result}
                 colour={seriesColour(arms.indexOf(result.arm))}
                 isBaseline={result.arm === baseline}
-                collapsed={rolledBack.some(({ arm }) => arm === result.arm)}
+                collapsed={
+                  rolledBack.some(({ arm }) => arm === result.arm)
+                    ? runs.filter(
+                        ({ variant, replaced, rollback }) => variant === result.arm && (replaced || rollback),
+                      )
+                    : []
+                }
               />
             ))}
         </Table>
@@ -105,7 +114,7 @@ function Panel({
           note={policy}
           axis={by}
           lines={lines}
-          stretch={zoom ?? { from, to: to > from ? to : from + 1 }}
+          stretch={stretchOf(query, { from, to })}
         />
       </div>
     </section>
@@ -128,7 +137,8 @@ function Result({
   result: ArmResult;
   colour: string;
   isBaseline: boolean;
-  collapsed: boolean;
+  /** The arm's runs that were rolled back, and the forks that took their place. */
+  collapsed: RunRow[];
 }): VNode {
   const {
     arm,
@@ -155,10 +165,10 @@ function Result({
     <tr>
       <td class="wraps">
         <span class="dot" style={{ color: colour }} /> <Setting text={arm} />
-        {collapsed && (
+        {collapsed.length > 0 && (
           <>
             {' '}
-            <span class="pill bad">collapsed</span>
+            <CollapsePill runs={collapsed}>collapsed</CollapsePill>
           </>
         )}
       </td>
