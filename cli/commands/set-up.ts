@@ -5,7 +5,7 @@ import { Command } from '@commander-js/extra-typings';
 import { InputError } from '../../system/errors.js';
 import { packageFile } from '../../system/installation.js';
 import { examineMachine, tryGpus } from '../../runtime/doctor/index.js';
-import { inspect } from '../../runtime/preflight/index.js';
+import { review } from '../../runtime/preflight/index.js';
 import { fetchWeights } from '../../runtime/preflight/models.js';
 import { installsBlindly } from '../../runtime/preflight/toolchain.js';
 import { gpusNamed } from '../../runtime/runs/gpus.js';
@@ -63,16 +63,16 @@ export const prepare = new Command('prepare')
   .addOption(setOption)
   .addOption(jsonOption)
   .action(async (file, { set, json }) => {
-    const inspection = await inspect(loadExperiment(file, set), { reporter, elsewhere: true });
-    await fetchWeights(inspection, reporter, { all: true });
-    if (await installsBlindly(inspection.experiment)) {
+    const reviewed = await review(loadExperiment(file, set), reporter);
+    await fetchWeights(reviewed, reporter, { all: true });
+    if (await installsBlindly(reviewed.experiment)) {
       say(
         "This machine shows no GPU, so PyTorch's pinned build was installed, which needs NVIDIA's driver 580 or newer. " +
           'For an older one, prepare again with UV_TORCH_BACKEND=cu126.',
       );
     }
     const temporal = await temporalProgram(reporter);
-    const { policies, encoders } = inspection.pins;
+    const { policies, encoders } = reviewed.pins;
     const models = [...Object.values(policies).map(({ model }) => model), ...Object.values(encoders)];
     if (json) printJson({ models, temporal });
     else print(`${file} is ready. Where there is no internet, run it with HF_HUB_OFFLINE=1.`);

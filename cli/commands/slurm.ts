@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { Command } from '@commander-js/extra-typings';
-import { inspect } from '../../runtime/preflight/index.js';
+import { review } from '../../runtime/preflight/index.js';
 import { queueOf, requireEnoughNodes } from '../../runtime/runs/cluster.js';
 import { parseSection } from '../../spec/faults.js';
 import { loadExperiment } from '../../spec/file/load.js';
@@ -35,7 +35,7 @@ export const slurm = new Command('slurm')
       runArguments: [file, '--name', name, ...set.flatMap((assignment) => ['--set', assignment])],
     });
     if (!submit) return print(script);
-    await inspect(loaded, { reporter, elsewhere: true });
+    await review(loaded, reporter);
     sbatch(script);
   });
 
