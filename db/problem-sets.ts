@@ -18,9 +18,12 @@ export interface SetContents {
 /** The values of a row of `problems`, from `name` on. */
 type Values = (string | null)[];
 
-/** A transaction ends at whichever of these it reaches first. */
-const ROWS_PER_TRANSACTION = 5000;
-const CHARACTERS_PER_TRANSACTION = 4_000_000;
+/**
+ * A transaction ends at whichever of these it reaches first. Ids come in no order, so each transaction writes most of
+ * their index again, and smaller ones would spend their time on that.
+ */
+const ROWS_PER_TRANSACTION = 20_000;
+const CHARACTERS_PER_TRANSACTION = 16_000_000;
 
 /** SQLite has no queue for its lock: those who wait poll for it, so it must be free for a part of the time. */
 const PAUSE_MS = 20;
@@ -60,14 +63,17 @@ async function storeSet(db: Db, split: string, { hash, rows }: SetContents): Pro
     INSERT INTO problems (set_id, position, name, text, columns, images, gold, gold_columns)
     VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (set_id, position) DO NOTHING`);
   let position = 0;
+  let pause: Promise<void> | undefined;
   for (const batch of transactionsOf(rows)) {
-    if (position > 0) await sleep(PAUSE_MS);
+    if (pause) await pause;
     const isWanted = atomically(db, () => {
       if (setIdOf(db, split, hash) !== setId) return false;
       for (const values of batch) insert.run(setId, position++, ...values);
       return true;
     });
     if (!isWanted) return;
+    // The next batch is read meanwhile.
+    if (position < rows.length) pause = sleep(PAUSE_MS);
   }
   if (position !== rows.length)
     throw new Error(`The problems of ${split} were removed while they were read.`);

@@ -12,7 +12,7 @@ import { resolved } from '../spec/written.js';
 import { userFiles } from '../support/user-files.js';
 
 /** More than one transaction writes. */
-const MANY = 12_000;
+const MANY = 41_000;
 
 const sums = (length, hash = 'sums') => ({
   hash,
@@ -80,7 +80,7 @@ test('a set is whole though two runs store it at once, and a removal deletes it 
   const [, b] = await Promise.all(creating);
   expect(count('problems')).toBe(MANY);
   expect(problemsAt(db, b.id, 'train', [MANY - 1, 3]).map(({ problem }) => problem.id)).toEqual([
-    'p11999',
+    'p40999',
     'p3',
   ]);
 });
