@@ -8,7 +8,7 @@ import { idInMix, quotasOf, setOf, type TrainingSource } from '../../spec/mix.js
 import { SCREEN, TRAIN } from '../../spec/names.js';
 import type { Generation } from '../../tasks/custom/generate-rows.js';
 import { loadProblems, type DataSet } from '../../tasks/data/load.js';
-import { SplitWriter, subsetOf, type Split } from '../../tasks/data/split.js';
+import { partOf, SplitWriter, type Split } from '../../tasks/data/split.js';
 import type { Reporter } from '../reporter.js';
 import { requireNamedSplits } from './eval-splits.js';
 import { dropsOverlap, overlapWarnings, withoutOverlap } from './overlap.js';
@@ -73,7 +73,7 @@ export async function loadSplits(
       return loadMixed(source, { task, evaluates: !(SCREEN in experiment.data.eval) });
     const { heldOut } = await load(experiment.data.train, forTraining);
     const { limit = Infinity } = source;
-    return limit < heldOut.rows.length ? subsetOf(heldOut, [...Array(limit).keys()]) : heldOut;
+    return limit < heldOut.rows.length ? partOf(heldOut, [...Array(limit).keys()]) : heldOut;
   };
   const unlessKept = async (name: string, reread: Split): Promise<Split> =>
     (await inherit?.(name, reread)) ?? reread;
@@ -130,11 +130,27 @@ export function withRounds<Loaded extends LoadedExperiment>(loaded: Loaded, prob
   };
 }
 
-/** Of a mixture's split, in its order. */
-export function setSizes({ rows }: Split): Record<string, number> {
-  const sizes = new Map<string, number>();
-  for (const { problem } of rows) sizes.set(setOf(problem), (sizes.get(setOf(problem)) ?? 0) + 1);
-  return Object.fromEntries(sizes);
+const setsOfMixtures = new WeakMap<Split, Map<string, Split>>();
+
+/** The sets of a mixture's split, in its order. The split is read once, however often they are asked for. */
+export function setsOf(split: Split): Map<string, Split> {
+  const known = setsOfMixtures.get(split);
+  if (known) return known;
+  const positions = new Map<string, number[]>();
+  let position = 0;
+  for (const { problem } of split.rows) {
+    const set = setOf(problem);
+    const own = positions.get(set) ?? [];
+    own.push(position++);
+    positions.set(set, own);
+  }
+  const sets = new Map([...positions].map(([set, own]) => [set, partOf(split, own)]));
+  setsOfMixtures.set(split, sets);
+  return sets;
+}
+
+export function setSizes(split: Split): Record<string, number> {
+  return Object.fromEntries([...setsOf(split)].map(([set, { rows }]) => [set, rows.length]));
 }
 
 function quotaFault(

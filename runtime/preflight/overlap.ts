@@ -2,7 +2,7 @@
 import { tasksOf, type Experiment } from '../../spec/experiment.js';
 import { goldReadersOf } from '../../spec/graph.js';
 import { overlapOf } from '../../tasks/data/overlap.js';
-import { SplitWriter, type Split } from '../../tasks/data/split.js';
+import { partOf, type Split } from '../../tasks/data/split.js';
 import { unknownColumns } from '../../tasks/template.js';
 
 type Sets = Record<string, Split>;
@@ -19,14 +19,9 @@ export function withoutOverlap(
 ): { split: Split; notice: string } | null {
   const { positions, counts } = overlapOf(train, Object.values(sets), posedColumns(experiment));
   if (positions.size === 0) return null;
-  const writer = new SplitWriter('data.train');
-  let position = 0;
-  for (const row of train.rows) {
-    const images = row.problem.images?.flatMap((id) => train.images.get(id) ?? []);
-    if (!positions.has(position++)) writer.add(row, images);
-  }
+  const kept = [...Array(train.rows.length).keys()].filter((position) => !positions.has(position));
   return {
-    split: writer.finish(),
+    split: partOf(train, kept),
     notice:
       `${positions.size} of the ${train.rows.length} problems in data.train are left out of training, since they are ` +
       `also ${sharesOf(sets, counts).join(' and ')}. To train on them, set \`data.overlap: keep\`.`,

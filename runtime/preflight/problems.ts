@@ -9,7 +9,6 @@ import type { Problem, TaskTraits } from '../../methods/vocabulary.js';
 import type { Experiment } from '../../spec/experiment.js';
 import type { LoadedExperiment } from '../../spec/file/load.js';
 import { rotationOf, stagesOf, turnsOf } from '../../spec/graph.js';
-import { setOf } from '../../spec/mix.js';
 import { TRAIN } from '../../spec/names.js';
 import { noSignalWarnings } from '../../spec/no-signal.js';
 import type { TaskSettings } from '../../spec/task.js';
@@ -19,6 +18,7 @@ import type { Row, Split } from '../../tasks/data/split.js';
 import { unusedColumnWarnings } from '../../tasks/data/unused-columns.js';
 import type { Task } from '../../tasks/task.js';
 import { refuseTargets, taskWarnings } from '../../tasks/warnings.js';
+import { setsOf } from './data.js';
 import { requireGoldLabel, requireScorableLabels } from './labels.js';
 import type { CheckedPolicy } from './models.js';
 import { PromptCheck, readingsOf, type PromptSizes, type Reading } from './prompts.js';
@@ -52,16 +52,12 @@ export async function checkSplit(
 
   const sets: CheckedSplit[] = [];
   for (const [set, { task: taskSettings }] of Object.entries(phase.mix)) {
-    const rows = { [Symbol.iterator]: () => rowsOfSet(split.rows, set) };
+    const rows = setsOf(split).get(set)?.rows;
     // A screen's draw may miss a set.
-    if (rowsOfSet(split.rows, set).next().done) continue;
+    if (!rows) continue;
     sets.push(await checkRows(phase, { name: set, taskSettings, rows, images: split.images }, policies));
   }
   return sets.reduce(joined);
-}
-
-function* rowsOfSet(rows: Iterable<Row>, set: string): Generator<Row> {
-  for (const row of rows) if (setOf(row.problem) === set) yield row;
 }
 
 function joined(first: CheckedSplit, next: CheckedSplit): CheckedSplit {
@@ -136,15 +132,15 @@ export function recipeWarnings(loaded: LoadedExperiment, kind: RunKind, traits: 
 }
 
 /** Refuses a new run that would not train on what its settings say. A run that has begun goes on as it was. */
-export function checkNewTraining(
-  { stages, task, data }: Experiment,
-  { rows }: Split,
-  traits: TaskTraits,
-): void {
+export function checkNewTraining({ stages, task, data }: Experiment, split: Split, traits: TaskTraits): void {
   const { mix } = data.train;
   const sets = mix
-    ? Object.entries(mix).map(([name, set]) => ({ name, task: set.task, rows: rowsOfSet(rows, name) }))
-    : [{ name: TRAIN, task, rows }];
+    ? Object.entries(mix).map(([name, set]) => ({
+        name,
+        task: set.task,
+        rows: setsOf(split).get(name)?.rows ?? [],
+      }))
+    : [{ name: TRAIN, task, rows: split.rows }];
   const verifies = stagesOf(stages, 'verify').length > 0;
   const rewriter = stagesOf(stages, 'generate')
     .flatMap(([, { problems }]) => problems ?? [])

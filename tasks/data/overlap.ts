@@ -4,7 +4,7 @@ import { optionsOf } from '../math/options.js';
 import { passagesOf } from './context.js';
 import { chatContextOf } from './conversation.js';
 import { canonicalForm, textKeyOf } from './fingerprint.js';
-import type { Row, Split } from './split.js';
+import { rowsAt, type Split } from './split.js';
 
 export interface Overlap {
   /** The positions of the training problems that another split has too. */
@@ -33,16 +33,16 @@ export function overlapOf(train: Split, others: Split[], columns: string[] = [])
   const keys = new Set(
     others.flatMap(({ rows }) => Array.from(rows, ({ problem }) => textKeyOf(problem.text))),
   );
-  for (const [position, row] of train.rowsWithKeys?.(keys) ?? numbered(train.rows)) {
+  const suspects: number[] = [];
+  for (let position = 0; position < train.rows.length; position++)
+    if (!train.textKeys || keys.has(train.textKeys[position])) suspects.push(position);
+  let at = 0;
+  for (const row of rowsAt(train, suspects)) {
+    const position = suspects[at++];
     const form = formOf(row);
     if (!evaluated.has(form)) continue;
     shared.add(form);
     positions.add(position);
   }
   return { positions, counts: forms.map((ofSplit) => ofSplit.filter((form) => shared.has(form)).length) };
-}
-
-function* numbered(rows: Iterable<Row>): Generator<[number, Row]> {
-  let position = 0;
-  for (const row of rows) yield [position++, row];
 }

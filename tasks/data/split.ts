@@ -21,8 +21,10 @@ export interface Split {
    * Of the problems and their gold. A run pins it, and runs with the same hash share one stored copy.
    * Reading it for the first time takes a pass over the rows, so do not spread a split. */
   readonly hash: string;
-  /** With their positions, the rows whose `textKeyOf` is among `keys`. It passes over the others without reading them. */
-  rowsWithKeys?(keys: Set<number>): Iterable<[number, Row]>;
+  /** Each row's `textKeyOf`, where that is known without reading the rows. */
+  textKeys?: number[];
+  /** Where it can pass over the other rows without reading them. Ask `rowsAt`. */
+  seek?(positions: number[]): Generator<Row>;
 }
 
 /** A block ends at whichever of these it reaches first. */
@@ -42,8 +44,8 @@ type Packed = [
   goldColumns: Columns,
 ];
 
-/** JSON of its packed rows, and their texts. */
-type Block = [packed: string, texts: string[]];
+/** Its packed rows as JSON, and their texts. */
+type Block = [packed: string[], texts: string[]];
 
 /**
  * Writes rows in blocks into a temporary SQLite database. SQLite keeps that in memory while it is small,
@@ -56,7 +58,7 @@ export class SplitWriter {
   );
   private readonly insert = this.blocks.prepare('INSERT INTO blocks VALUES (?, ?)');
   private readonly images = new Map<string, Uint8Array>();
-  private readonly keys: number[] = [];
+  private readonly textKeys: number[] = [];
   /** The position of each block's first row, and of the next block's. */
   private readonly starts = [0];
   private packed: string[] = [];
@@ -74,7 +76,7 @@ export class SplitWriter {
     const packed = JSON.stringify(pack(row, ids));
     this.packed.push(packed);
     this.texts.push(text);
-    this.keys.push(textKeyOf(text));
+    this.textKeys.push(textKeyOf(text));
     this.length++;
     this.characters += packed.length + text.length;
     if (this.texts.length === BLOCK_ROWS || this.characters >= BLOCK_CHARACTERS) this.flush();
@@ -82,30 +84,21 @@ export class SplitWriter {
 
   finish(): Split {
     this.flush();
-    const { length, images, keys, starts } = this;
+    const { length, images, textKeys, starts } = this;
     const select = this.blocks.prepare<[number], Buffer>('SELECT block FROM blocks WHERE start = ?').pluck();
-    const blockAt = (start: number): Row[] => select.all(start).flatMap(unpack);
-    const rows = {
-      length,
-      *[Symbol.iterator]() {
-        for (const start of starts) yield* blockAt(start);
-      },
-    };
-    let hash: string | undefined;
-    return {
-      rows,
-      images,
-      get hash() {
-        return (hash ??= hashOf(rows));
-      },
-      *rowsWithKeys(wanted) {
-        for (const [index, start] of starts.entries()) {
-          if (!keys.slice(start, starts[index + 1]).some((key) => wanted.has(key))) continue;
-          for (const [at, row] of blockAt(start).entries())
-            if (wanted.has(keys[start + at])) yield [start + at, row];
+    function* seek(positions: Iterable<number>): Generator<Row> {
+      let next = 0;
+      let block: Block = [[], []];
+      for (const position of positions) {
+        if (position >= starts[next]) {
+          while (position >= starts[next]) next++;
+          block = deserialize(select.all(starts[next - 1])[0]) as Block;
         }
-      },
-    };
+        yield unpack(block, position - starts[next - 1]);
+      }
+    }
+    const rows = { length, [Symbol.iterator]: () => seek(textKeys.keys()) };
+    return withHash({ rows, images, textKeys, seek });
   }
 
   private addImage(image: Uint8Array): string {
@@ -125,7 +118,7 @@ export class SplitWriter {
   private flush(): void {
     const { packed, texts } = this;
     if (texts.length === 0) return;
-    const block = serialize([`[${packed.join()}]`, texts] satisfies Block);
+    const block = serialize([packed, texts] satisfies Block);
     this.storedBytes += block.length;
     if (this.storedBytes > MAX_KEPT_BYTES) throw this.tooMuch(MAX_KEPT_BYTES, 'text');
     this.starts.push(this.length);
@@ -150,16 +143,22 @@ function pack({ problem: { id, text, columns }, gold }: Row, images?: string[]):
   return [id, rest, textColumn, images ?? null, gold.answer, gold.columns];
 }
 
-function unpack(block: Buffer): Row[] {
-  const [packed, texts] = deserialize(block) as Block;
-  return (JSON.parse(packed) as Packed[]).map(
-    ([id, columns, textColumn, images, answer, goldColumns], at) => {
-      const text = texts[at];
-      if (textColumn !== null) columns[textColumn] = text;
-      const problem = images ? { id, text, columns, images } : { id, text, columns };
-      return { problem, gold: { answer, columns: goldColumns } };
+function unpack([packed, texts]: Block, at: number): Row {
+  const [id, columns, textColumn, images, answer, goldColumns] = JSON.parse(packed[at]) as Packed;
+  const text = texts[at];
+  if (textColumn !== null) columns[textColumn] = text;
+  const problem = images ? { id, text, columns, images } : { id, text, columns };
+  return { problem, gold: { answer, columns: goldColumns } };
+}
+
+function withHash(split: Omit<Split, 'hash'>): Split {
+  let hash: string | undefined;
+  return {
+    ...split,
+    get hash() {
+      return (hash ??= hashOf(split.rows));
     },
-  );
+  };
 }
 
 /** Stored runs pin it, so it must never change: that of the rows as JSON Lines, without a last line break. */
@@ -173,16 +172,43 @@ function hashOf(rows: Iterable<Row>): string {
   return hash.digest('hex');
 }
 
-/** The rows at `positions`, in that order, with their images. */
-export function subsetOf({ rows, images }: Split, positions: number[]): Split {
-  const wanted = new Set(positions);
-  const found = new Map<number, Row>();
-  let position = 0;
+/** `positions` must ascend. */
+export function rowsAt(split: Split, positions: number[]): Generator<Row> {
+  return split.seek?.(positions) ?? picked(split.rows, positions);
+}
+
+function* picked(rows: Iterable<Row>, positions: number[]): Generator<Row> {
+  let [position, found] = [0, 0];
   for (const row of rows) {
-    if (wanted.has(position)) found.set(position, row);
-    if (found.size === wanted.size) break;
-    position++;
+    if (found === positions.length) return;
+    if (position++ !== positions[found]) continue;
+    found++;
+    yield row;
   }
+}
+
+/** The rows at `positions`, which must ascend, with their images. It copies no row. */
+export function partOf(split: Split, positions: number[]): Split {
+  const rows = { length: positions.length, [Symbol.iterator]: () => rowsAt(split, positions) };
+  const ids = new Set(
+    split.images.size > 0 ? Array.from(rows).flatMap(({ problem }) => problem.images ?? []) : [],
+  );
+  return withHash({
+    rows,
+    images: new Map([...split.images].filter(([id]) => ids.has(id))),
+    seek: (some) =>
+      rowsAt(
+        split,
+        some.map((at) => positions[at]),
+      ),
+  });
+}
+
+/** The rows at `positions`, in that order, with their images. */
+export function subsetOf(split: Split, positions: number[]): Split {
+  const { images } = split;
+  const wanted = [...new Set(positions)].sort((a, b) => a - b);
+  const found = new Map(Array.from(rowsAt(split, wanted), (row, at) => [wanted[at], row]));
   const writer = new SplitWriter();
   for (const row of positions.flatMap((at) => found.get(at) ?? [])) {
     writer.add(

@@ -1,7 +1,8 @@
 /** Records from CSV and TSV, as people and spreadsheets write them. Every cell stays text. */
 import { CsvError, type Options, parse } from 'csv-parse/sync';
+import type { Columns } from '../../../methods/vocabulary.js';
 import { InputError } from '../../../system/errors.js';
-import { plainName, quoted } from '../columns.js';
+import { plainName, quoted, setColumn } from '../columns.js';
 import type { Batches, DataRecord, OpenFile } from '../dataset.js';
 import { checkColumns, MAX_COLUMNS } from '../limits.js';
 import { PROBLEM_NAMES } from '../names.js';
@@ -172,6 +173,7 @@ function recordOf({ line, cells }: Row, { names, delimiter }: Header, file: Open
         `Put double quotes around any cell that holds ${quoted(delimiter)}.`,
     );
   }
-  const entries = cells.map((cell, index) => [names[index], cell] as const).filter(([column]) => column);
-  return { file, line, place, fields: Object.fromEntries(entries) };
+  const fields: Columns = {};
+  for (const [index, cell] of cells.entries()) if (names[index]) setColumn(fields, names[index], cell);
+  return { file, line, place, fields };
 }

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { overlapOf } from '../../../tasks/data/overlap.js';
-import { SplitWriter } from '../../../tasks/data/split.js';
+import { partOf, rowsAt, SplitWriter } from '../../../tasks/data/split.js';
 import { load } from './load-content.js';
 
 const rowOf = (text, columns = { problem: text }) => ({
@@ -30,6 +30,17 @@ test('rows come back as they were written, and hash as their JSON Lines', () => 
   const split = splitOf(rows);
   expect(linesOf(split.rows)).toBe(linesOf(rows));
   expect(split.hash).toBe(hash('sha256', linesOf(rows)));
+});
+
+test('a part of a split is like a copy of those rows', () => {
+  const positions = [1, 255, 256, 1024, 1499];
+  const copy = splitOf(positions.map((at) => MANY[at]));
+  const whole = splitOf(MANY);
+  for (const split of [whole, { rows: whole.rows, images: whole.images }]) {
+    const part = partOf(split, positions);
+    expect([part.hash, part.rows.length]).toEqual([copy.hash, 5]);
+    expect([...rowsAt(part, [0, 3])]).toEqual([MANY[1], MANY[1024]]);
+  }
 });
 
 test('overlap is found in any block, whatever the spacing and the form of Unicode', () => {
