@@ -1,6 +1,7 @@
 /** What stages keep from round to round. A round that leaves a memory as it was has no row. */
-import { and, desc, eq, lte } from 'drizzle-orm';
+import { and, desc, eq, lte, sql } from 'drizzle-orm';
 import type { Db } from './connection.js';
+import { preparedOnce } from './prepared.js';
 import { memories } from './schema.js';
 
 /** A new run, which starts from its parent's state after `round`. */
@@ -32,12 +33,22 @@ export function inheritMemory(db: Db, { parentId, runId, round }: Inheritance, s
   if (last) insertMemory(db, { ...last, runId });
 }
 
-function lastMemory(db: Db, runId: number, stage: string, round: number): StoredMemory | undefined {
-  return db
+const selectLast = preparedOnce((db) =>
+  db
     .select()
     .from(memories)
-    .where(and(eq(memories.runId, runId), eq(memories.stage, stage), lte(memories.round, round)))
+    .where(
+      and(
+        eq(memories.runId, sql.placeholder('runId')),
+        eq(memories.stage, sql.placeholder('stage')),
+        lte(memories.round, sql.placeholder('round')),
+      ),
+    )
     .orderBy(desc(memories.round))
     .limit(1)
-    .get();
+    .prepare(),
+);
+
+function lastMemory(db: Db, runId: number, stage: string, round: number): StoredMemory | undefined {
+  return selectLast(db).get({ runId, stage, round });
 }

@@ -1,28 +1,26 @@
 /** Metrics, which docs/metrics.md defines. */
 import { and, desc, eq, inArray, like, sql, type SQL } from 'drizzle-orm';
 import { MEAN, TRAIN } from '../spec/names.js';
-import { batchesOf } from './batches.js';
-import type { Db } from './connection.js';
+import { atomically, type Db } from './connection.js';
 import type { ClosedPhase } from './phases.js';
+import { preparedOnce } from './prepared.js';
 import { metrics, phases } from './schema.js';
 
 /** `stage` and `policy` are empty for a metric of the whole round. A value is null when it has no denominator, or overflowed. */
 export type Metric = Omit<typeof metrics.$inferSelect, 'runId'>;
 
+const upsertMetric = preparedOnce((db) =>
+  db.$client.prepare(
+    `INSERT INTO metrics (run_id, name, policy, round, stage, value) VALUES (?, ?, ?, ?, ?, ?)
+     ON CONFLICT (run_id, name, policy, round, stage) DO UPDATE SET value = excluded.value`,
+  ),
+);
+
 export function saveMetrics(db: Db, runId: number, measured: Metric[]): void {
-  const target = [metrics.runId, metrics.name, metrics.policy, metrics.round, metrics.stage];
-  for (const batch of batchesOf(measured)) {
-    db.insert(metrics)
-      .values(
-        batch.map((metric) => ({
-          ...metric,
-          runId,
-          value: Number.isFinite(metric.value) ? metric.value : null,
-        })),
-      )
-      .onConflictDoUpdate({ target, set: { value: sql`excluded.value` } })
-      .run();
-  }
+  atomically(db, () => {
+    for (const { name, policy, round, stage, value } of measured)
+      upsertMetric(db).run(runId, name, policy, round, stage, Number.isFinite(value) ? value : null);
+  });
 }
 
 export function metricsAt(db: Db, runId: number, round: number): Metric[] {

@@ -37,8 +37,10 @@ export function layoutsOf(db: Db, phase: PhaseKey): Map<string, Layout> {
   return new Map(rows.map(({ step, ranges }) => [step, ranges]));
 }
 
+const insertLayoutRow = inserterOf(layouts, { firstWins: true });
+
 export function insertLayout(db: Db, { runId, round, split }: PhaseKey, step: string, ranges: Layout): void {
-  db.insert(layouts).values({ runId, round, split, step, ranges }).onConflictDoNothing().run();
+  insertLayoutRow(db, { runId, round, split, step, ranges });
 }
 
 export function resultsOf(db: Db, phase: PhaseKey): Result[] {
@@ -78,9 +80,7 @@ export function replaceArtifact(db: Db, phase: PhaseKey, before: string, artifac
     .run();
 }
 
-export function insertSpare(db: Db, spare: typeof spares.$inferInsert): void {
-  db.insert(spares).values(spare).onConflictDoNothing().run();
-}
+export const insertSpare = inserterOf(spares, { firstWins: true });
 
 /** The bytes of each artifact, by its id. */
 export function sparesOf(db: Db, phase: PhaseKey): Map<string, Uint8Array> {

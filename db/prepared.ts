@@ -1,4 +1,4 @@
-/** For the statements that run once a group or once a rollout: building one costs several times more than running it. */
+/** For the statements that run for each shard, group or rollout: building one costs several times more than running it. */
 import { getTableColumns, sql, type InferInsertModel } from 'drizzle-orm';
 import type { SQLiteInsertValue, SQLiteTable } from 'drizzle-orm/sqlite-core';
 import type { Db } from './connection.js';
@@ -13,14 +13,21 @@ export function preparedOnce<Statement>(prepare: (db: Db) => Statement): (db: Db
   };
 }
 
-/** Inserts a row and returns its row id. A column that the row lacks is null, whatever its default. */
+/**
+ * Inserts a row and returns its row id. A column that the row lacks is null, whatever its default.
+ * With `firstWins`, a row whose key is taken is left out.
+ */
 export function inserterOf<Table extends SQLiteTable>(
   table: Table,
+  { firstWins = false } = {},
 ): (db: Db, row: InferInsertModel<Table>) => number {
   const columns = Object.entries(getTableColumns(table));
   const slots = Object.fromEntries(columns.map(([name]) => [name, sql`?`])) as SQLiteInsertValue<Table>;
   // Drizzle's own placeholders would store a null as false, or as the JSON text "null".
-  const statementOf = preparedOnce((db) => db.$client.prepare(db.insert(table).values(slots).toSQL().sql));
+  const statementOf = preparedOnce((db) => {
+    const insert = db.insert(table).values(slots);
+    return db.$client.prepare((firstWins ? insert.onConflictDoNothing() : insert).toSQL().sql);
+  });
   return (db, row) => {
     const values = columns.map(([name, column]) => {
       const value = (row as Record<string, unknown>)[name] ?? null;

@@ -1,11 +1,12 @@
 /** Runs, and the status that says what the host should do with each. */
-import { and, eq, inArray, notInArray, type SQL } from 'drizzle-orm';
+import { and, eq, inArray, notInArray, sql, type SQL } from 'drizzle-orm';
 import { InputError } from '../system/errors.js';
 import { VERSION } from '../system/installation.js';
 import { suggest } from '../spec/faults.js';
 import { withDefaultsOf } from '../spec/stored.js';
 import { atomically, now, type Db } from './connection.js';
 import { noteNotification } from './notifications.js';
+import { preparedOnce } from './prepared.js';
 import { runs, type RunStatus } from './schema.js';
 
 export type Run = typeof runs.$inferSelect;
@@ -21,10 +22,13 @@ export function insertRun(db: Db, run: NewRun): Run {
     .get();
 }
 
-/** Whole rows are read here, so that their settings resolve to what each run began with. */
+/** Every whole row is read through this, so that its settings resolve to what the run began with. */
+function asBegun(row: Run): Run {
+  return { ...row, written: withDefaultsOf(row.experiment, row.written) };
+}
+
 export function runsWhere(db: Db, condition?: SQL): Run[] {
-  const rows = db.select().from(runs).where(condition).orderBy(runs.id).all();
-  return rows.map((run) => ({ ...run, written: withDefaultsOf(run.experiment, run.written) }));
+  return db.select().from(runs).where(condition).orderBy(runs.id).all().map(asBegun);
 }
 
 export function findRun(db: Db, name: string): Run | undefined {
@@ -40,10 +44,18 @@ export function runNamed(db: Db, name: string): Run {
   throw new InputError(`No run is named "${name}". ${advice}`);
 }
 
+const selectRun = preparedOnce((db) =>
+  db
+    .select()
+    .from(runs)
+    .where(eq(runs.id, sql.placeholder('id')))
+    .prepare(),
+);
+
 export function runWithId(db: Db, id: number): Run {
-  const run = runsWhere(db, eq(runs.id, id)).at(0);
+  const run = selectRun(db).get({ id });
   if (!run) throw new InputError('The run has been removed from the workspace.');
-  return run;
+  return asBegun(run);
 }
 
 /** Checking a fork or a replay takes a while, and nothing keeps its parent from being removed meanwhile. */
