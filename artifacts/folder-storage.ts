@@ -59,8 +59,9 @@ export class FolderStorage implements Storage {
       await fill(draft);
       if (durability === 'synced') await sync(draft, 'r+');
       await rename(draft, path);
-    } finally {
+    } catch (error) {
       await rm(draft, { force: true });
+      throw error;
     }
     // A rename lasts only once its folder is synced. Windows has no such call.
     if (durability === 'synced' && process.platform !== 'win32') await sync(dirname(path), 'r');

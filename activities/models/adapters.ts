@@ -92,12 +92,13 @@ export class AdapterTrainer extends PolicyTrainer {
     const { checkpoints: store } = await openStore(this.context.checkpointStore);
     const before = this.checkpoints[this.policy];
     const teachers = Object.keys(this.momenta);
-    return inTemporaryFolder(async (folder) => {
+    return this.cache.copies.inDraftFolder(async (folder) => {
       const [weights, moments] = [join(folder, 'weights'), join(folder, 'moments')];
       const fileOf = (teacher: string): string => join(folder, `teacher-${teacher}`);
       const { steps } = await this.restored(store, async (trainer) => {
         const made = await this.train(trainer, round);
         const key = String(round.round);
+        if (round.isSampled) await this.probe(trainer, key);
         for (const teacher of [null, ...teachers]) {
           await trainer.publish({
             key,

@@ -55,14 +55,19 @@ export class FullTrainer extends PolicyTrainer {
     await this.moveToRanks(round.ranks);
     return this.engine(this.ranks).withTrainer(async (trainer, ranks) => {
       const { microBatchTokens, samplerCorrection } = round.request;
-      const record: UpdateRecord = { ranks, microBatchTokens, samplerCorrection, logProbs: [] };
-      let folders: Folders = {};
-      const { steps, ...digests } = await this.train(trainer, round, async () => {
-        record.logProbs = await scoreFirstTokens(trainer, round);
-        this.madeIn = round.round;
-        if (round.isSampled) folders = await this.publish(trainer);
+      const { steps } = await this.train(trainer, round);
+      const logProbs = await scoreFirstTokens(trainer, round);
+      this.madeIn = round.round;
+      const folders = round.isSampled ? await this.publish(trainer) : {};
+      // The engine has been computing them meanwhile.
+      const digests = await trainer.digests({ key: this.key });
+      if (round.isSampled) await this.probe(trainer, this.key, digests.digest);
+      const checkpoints = this.checkpointsOf(digests, {
+        ranks,
+        microBatchTokens,
+        samplerCorrection,
+        logProbs,
       });
-      const checkpoints = this.checkpointsOf(digests, record);
       setDigests(folders, checkpoints);
       return { checkpoints, steps };
     });

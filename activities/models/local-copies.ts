@@ -1,6 +1,6 @@
 /** A worker's checked copies of checkpoint artifacts, so that each leaves the store once and engines read a file. */
 import { randomUUID } from 'node:crypto';
-import { rename, rm } from 'node:fs/promises';
+import { mkdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ArtifactFolder } from '../../artifacts/store.js';
 import { temporaryFolder } from '../../system/temporary-folder.js';
@@ -41,6 +41,13 @@ export class LocalCopies {
       for (const copy of used) copy.users--;
       await this.evict();
     }
+  }
+
+  /** Lends a folder for files that may then be adopted. Unlike a temporary folder of its own, it costs no sweep of TMPDIR. */
+  async inDraftFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
+    const folder = this.newFile();
+    await mkdir(folder);
+    return work(folder).finally(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }));
   }
 
   /** Takes over a file that was just stored under this id. */

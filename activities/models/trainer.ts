@@ -8,7 +8,6 @@ import type { Meeting } from '../../engines/child/nodes.js';
 import {
   OutOfMemory,
   StateLost,
-  type Digests,
   type EngineSpec,
   type Trainer,
   type UpdateRequest,
@@ -117,26 +116,17 @@ export abstract class PolicyTrainer {
   protected beginRebuild?(plan: RebuildPlan): Promise<void>;
   protected endRebuild?(): Promise<void>;
 
-  /** The new state's key is the round. `meanwhile` runs while the engine computes the digests. */
-  protected async train(
-    trainer: Trainer,
-    { request, round, isSampled }: RoundToTrain,
-    meanwhile?: () => Promise<void>,
-  ): Promise<UpdateResult & Digests> {
+  /** The new state's key is the round. */
+  protected async train(trainer: Trainer, { request, round }: RoundToTrain): Promise<UpdateResult> {
     if (isUsersLoss(request.loss.objective)) await requireUnchangedCode(this.context.pins.code);
     const keyed = { ...request, key: this.key, nextKey: String(round), momenta: this.momenta };
-    const { steps } = await (request.labels
-      ? trainOnLabels(trainer, this.engine(), keyed)
-      : trainer.train(keyed));
-    await meanwhile?.();
-    const digests = await trainer.digests({ key: String(round) });
-    if (isSampled) await this.probe(trainer, String(round), digests.digest);
-    return { steps, ...digests };
+    return request.labels ? trainOnLabels(trainer, this.engine(), keyed) : trainer.train(keyed);
   }
 
   /** While the trainer is awake, rather than in the way of the next round's first shard. */
-  protected async probe(trainer: Trainer, key: string, digest: string): Promise<void> {
+  protected async probe(trainer: Trainer, key: string, digest?: string): Promise<void> {
     if (this.context.experiment.policies[this.policy].sampler.engine !== 'vllm') return;
+    digest ??= (await trainer.digests({ key })).digest;
     await this.cache.probes.score(ownerOf(this.runKey, this.policy), digest, this.engine(), (request) =>
       trainer.scoreHeld({ ...request, key }),
     );
