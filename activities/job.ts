@@ -48,6 +48,8 @@ export interface PlannedStep extends Step {
   atOnce: number;
   /** Steps that must be finished first, though it does not read them. */
   after: string[];
+  /** The coordinator runs its shards, and no worker is asked. */
+  isLight: boolean;
   /** For a step that runs a full-weight policy: the worker that must take it. */
   trainer?: TrainerAddress;
 }

@@ -1,6 +1,6 @@
 /** The activities that workers run. A stage's is a function from artifacts to an artifact, safe to run twice or late. */
 import { hostname } from 'node:os';
-import { ApplicationFailure, Context } from '@temporalio/activity';
+import { ApplicationFailure, Context, type Info } from '@temporalio/activity';
 import { unpack } from '../artifacts/encoding.js';
 import { openStore } from '../artifacts/store.js';
 import { buildId } from '../system/build-id.js';
@@ -20,7 +20,7 @@ import { meetingAt } from './meeting.js';
 import { ownerOf, type ModelCache } from './models/cache.js';
 import { Models } from './models/index.js';
 import type { LoggedUpdate } from './models/trainer.js';
-import { openJob, runAndStore } from './run-job.js';
+import { openContext, runAndStore } from './run-job.js';
 import { ACTIONS } from './steps.js';
 import type { TaskCache } from './task-cache.js';
 import { suitsThread, type StageThreads } from './threads/pool.js';
@@ -45,10 +45,7 @@ export const HEARTBEAT_MS = 1000;
 /** `ownQueue` reaches this worker and no other. */
 export function createWorkerActivities(caches: WorkerCaches, ownQueue: string): WorkerActivities {
   const stage = withHeartbeats(async (job: Job, { cancellationSignal, info }, onDone) => {
-    const { workflowExecution, activityId, attempt } = info;
-    const key = attemptKey(workflowExecution?.runId ?? '', activityId, attempt);
-    const result = await perform(job, caches, cancellationSignal, onDone);
-    return { ...result, worker: WORKER_NAME, attempt, attemptKey: key };
+    return { ...(await perform(job, caches, cancellationSignal, onDone)), ...attemptOf(info) };
   });
   const trainerJob = withHeartbeats((job: TrainerJob, { cancellationSignal }) =>
     performTrainerJob(job, caches.models, cancellationSignal, ownQueue),
@@ -60,6 +57,12 @@ export function createWorkerActivities(caches: WorkerCaches, ownQueue: string): 
     throw ApplicationFailure.create({ message: 'This worker already takes part.', category: 'BENIGN' });
   };
   return { ...stages, rebuild: trainerJob, save: trainerJob, release: trainerJob, enlist };
+}
+
+export function attemptOf(info: Info): Pick<Receipt, 'worker' | 'attempt' | 'attemptKey'> {
+  const { workflowExecution, activityId, attempt } = info;
+  const key = attemptKey(workflowExecution?.runId ?? '', activityId, attempt);
+  return { worker: WORKER_NAME, attempt, attemptKey: key };
 }
 
 /** A heartbeat carries the share of an update that is done. */
@@ -85,7 +88,7 @@ export async function perform(
   onDone?: (share: number) => void,
 ): Promise<Pick<Receipt, 'artifact' | 'seconds' | 'devices' | 'warnings'>> {
   requireSameBuild(job.phase);
-  const opened = await openJob(job);
+  const opened = await openContext(job.phase);
   const { phase, step, seat } = job;
   const meeting = seat && meetingAt(seat, ownerOf(phase.store.run, step.policy ?? ''), caches.models);
   const models = new Models({ ...opened.context, phase, meeting }, caches.models, { signal, onDone });

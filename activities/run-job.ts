@@ -1,14 +1,25 @@
 /** Runs a stage's job from the store to the store, in a worker or on one of its threads. */
 import { pack, unpack } from '../artifacts/encoding.js';
 import { openStore } from '../artifacts/store.js';
-import type { Job, PhaseContext, Receipt } from './job.js';
+import type { Job, Phase, PhaseContext, Receipt } from './job.js';
 import { runStage, type StageResources } from './run-stage.js';
 
 export type StageResult = Pick<Receipt, 'artifact' | 'seconds' | 'warnings'>;
 
-export async function openJob({ phase }: Job): Promise<Pick<StageResources, 'store' | 'context'>> {
+/** Two runs' phases, each with the next round's sampling beside it. */
+const CONTEXTS_KEPT = 4;
+
+/** By their hash, from the oldest to the newest. A context has all its phase's problems, and every shard needs it. */
+const contexts = new Map<string, PhaseContext>();
+
+/** Shards share the context, so none may change it. */
+export async function openContext(phase: Phase): Promise<Pick<StageResources, 'store' | 'context'>> {
   const store = await openStore(phase.store);
-  return { store, context: unpack<PhaseContext>(await store.scratch(phase).get(phase.context)) };
+  const context =
+    contexts.get(phase.context) ?? unpack<PhaseContext>(await store.scratch(phase).get(phase.context));
+  contexts.set(phase.context, context);
+  for (const id of [...contexts.keys()].slice(0, -CONTEXTS_KEPT)) contexts.delete(id);
+  return { store, context };
 }
 
 export async function runAndStore(job: Job, resources: StageResources): Promise<StageResult> {

@@ -65,7 +65,7 @@ export class Walk {
   }
 
   private async takeShards(planned: PlannedStep, waiting: number[]): Promise<void> {
-    const { shards, recorded, atOnce, after, trainer, ...step } = planned;
+    const { shards, recorded, atOnce, after, isLight, trainer, ...step } = planned;
     const isHalted = (): boolean => this.lostTrainers.size > 0 || this.hasFailedToSave || historyIsLong();
     const perform = step.writes === 'checkpoint' && spansNodes(planned) ? updateOnNodes : performShard;
     if (step.writes === 'checkpoint' && !(await this.saved)) this.hasFailedToSave = true;
@@ -82,9 +82,11 @@ export class Walk {
 
       this.changesFullWeights ||= updatesFullWeights(planned);
       const inputs = Object.fromEntries(reads.map(([need, parts]) => [need, parts.filter(isRecorded)]));
+      const job = { ...shard, inputs };
       try {
-        const receipt = await perform({ ...shard, inputs }, trainer, this.input);
-        this.outputOf(step.name)[index].artifact = await coordinator.record(shard, receipt);
+        this.outputOf(step.name)[index].artifact = isLight
+          ? await coordinator.runAndRecord(job)
+          : await coordinator.record(shard, await perform(job, trainer, this.input));
       } catch (error) {
         const lost = trainer && lostTrainerIn(error, trainer.policy);
         if (!lost) throw error;

@@ -4,10 +4,11 @@ import { openStore, type ArtifactAddress, type StoreAddress } from '../../artifa
 import { noteEvent, type NewEvent } from '../../db/events.js';
 import type { PhaseKey } from '../../db/phases.js';
 import { withSortedErrors } from '../failures.js';
-import type { TrainerJob, TrainerReceipt, LostTrainer, OpenPhase, Receipt, Shard } from '../job.js';
+import type { TrainerJob, TrainerReceipt, Job, LostTrainer, OpenPhase, Receipt, Shard } from '../job.js';
 import { closePhase } from './close-phase.js';
 import { giveUpSaving, recordLostTrainer, planTrainerJobs, recordTrainerJob } from './trainers.js';
 import type { Home } from './home.js';
+import { runAndRecord } from './light-shard.js';
 import { openPhase } from './open-phase.js';
 import { record } from './record.js';
 import { repair } from './repair.js';
@@ -15,6 +16,7 @@ import { repair } from './repair.js';
 export interface Coordinator {
   openPhase(runId: number): Promise<OpenPhase | null>;
   record(shard: Shard, receipt: Receipt): Promise<string>;
+  runAndRecord(job: Job): Promise<string>;
   closePhase(phase: PhaseKey): Promise<void>;
   repair(phase: PhaseKey, damaged: ArtifactAddress): Promise<void>;
   planTrainerJobs(runId: number, stopping: boolean): Promise<TrainerJob[]>;
@@ -34,6 +36,7 @@ export function createCoordinator(home: Home, onSetback?: (cause: string) => voi
   return {
     openPhase: atHome(openPhase),
     record: atHome(record),
+    runAndRecord: atHome(runAndRecord),
     closePhase: atHome(closePhase),
     repair: atHome(repair),
     planTrainerJobs: atHome(planTrainerJobs),

@@ -9,8 +9,8 @@ import { studentOf, type Experiment, type Policy } from '../../spec/experiment.j
 import { nodesOf } from '../../spec/nodes.js';
 import { fullName, replicasOf } from '../../spec/placement.js';
 import type { PlannedStep, Step } from '../job.js';
-import { compilePhase, type CompiledPhase } from '../compile-phase.js';
-import { cut, replayStepsOf, stepsOf, type ShardedStep } from '../steps.js';
+import { compilePhase, tasksIn, type CompiledPhase } from '../compile-phase.js';
+import { cut, replayStepsOf, runnableStep, stepsOf, type ShardedStep } from '../steps.js';
 import { dealDevices, workOfRollouts } from './deal-devices.js';
 import { problemsPerRound } from './schedule.js';
 
@@ -24,6 +24,8 @@ const CPU_SHARDS = Math.max(8, availableParallelism());
 const MAX_ROLLOUTS_IN_SHARD = 1024;
 /** The host cannot know how many GPUs serve a queue, so it leaves shards for several. */
 const MAX_ROLLOUTS_IN_QUEUED_SHARD = 256;
+/** A step with no more than this to read is done within some hundredths of a second. */
+const MOST_IN_LIGHT_STEP = { rollouts: 256, tokens: 16_384 };
 
 interface PhaseToCut {
   db: Db;
@@ -42,7 +44,9 @@ export function planSteps(db: Db, run: Run, key: PhaseKey): PlannedStep[] {
     resultsOf(db, key).map(({ step, shard, artifact }) => [`${step}#${shard}`, artifact]),
   );
   const trainers = trainersOf(db, run.id);
+  const settings = compilePhase(run.experiment, key.round, key.split);
   return steps.map((step) => {
+    const isLight = isLightStep(run, settings, step, steps);
     const student = studentRunBy(run.experiment, step);
     const trainer = trainers.find(({ policy }) => policy === student);
     return {
@@ -52,10 +56,29 @@ export function planSteps(db: Db, run: Run, key: PhaseKey): PlannedStep[] {
       after:
         trainer && isUpdate(step)
           ? readersOf(run.experiment, step, steps)
-          : measuredAfter(run.experiment, step, steps),
+          : measuredAfter(run.experiment, { ...step, isLight }, steps),
+      isLight,
       trainer: trainer && { policy: trainer.policy, queue: trainer.queue },
     };
   });
+}
+
+/** While the coordinator is at work, the workflow sends out no shard and hears of none. So the step must be sure to be quick. */
+function isLightStep(run: Run, phase: CompiledPhase, step: ShardedStep, steps: Step[]): boolean {
+  // With light steps alone, a whole replay would be one workflow task, and outgrow Temporal's limit on a message.
+  if (run.kind === 'replay' || step.runsOn !== 'cpu' || step.queue !== null) return false;
+  const { definition, settings, sampling } = runnableStep(phase, step.stage, step.action);
+  const runsPrograms =
+    Object.keys(run.pins.code).length > 0 || tasksIn(phase).some(({ kind }) => kind === 'code');
+  // Coverage values every subset of a group's embeddings.
+  const readsEmbeddings = steps.some(
+    ({ name, writes }) => writes === 'embeddings' && step.needs.includes(name),
+  );
+  if (readsEmbeddings || (runsPrograms && definition.uses(settings).length > 0)) return false;
+  const rollouts = (step.shards.at(-1)?.to ?? 0) * sampling.group;
+  return (
+    rollouts <= MOST_IN_LIGHT_STEP.rollouts && rollouts * sampling.maxTokens <= MOST_IN_LIGHT_STEP.tokens
+  );
 }
 
 function isUpdate({ writes }: Step): boolean {
@@ -71,16 +94,22 @@ function readersOf(experiment: Experiment, update: Step, steps: Step[]): string[
 }
 
 /**
- * No update waits for metrics, not even for a core. So measuring begins as the updates do, or after those whose device
- * its encoder would take.
+ * No update waits for metrics, not even for a core. So measuring begins as the updates do, or after those that it
+ * would hold up: by taking their device for its encoder or, if it is light, by keeping them from being sent.
  */
-function measuredAfter({ policies, metrics }: Experiment, step: Step, steps: Step[]): string[] {
+function measuredAfter(
+  { policies, metrics }: Experiment,
+  step: Step & Pick<PlannedStep, 'isLight'>,
+  steps: Step[],
+): string[] {
   if (step.action !== 'measure') return [];
   const sharesDevice = ({ policy, queue }: Step): boolean =>
     step.runsOn === 'encoder' &&
     queue === null &&
     policies[policy ?? ''].trainer.devices.map(fullName).includes(fullName(metrics.device));
-  return steps.filter(isUpdate).flatMap((update) => (sharesDevice(update) ? update.name : update.needs));
+  return steps
+    .filter(isUpdate)
+    .flatMap((update) => (step.isLight || sharesDevice(update) ? update.name : update.needs));
 }
 
 /** The policies whose weights the rest of a phase needs. An EMA teacher counts as its student. */

@@ -1,6 +1,5 @@
 /** Records one shard's result in one transaction. The first write wins, and the workflow goes on with the winner. */
 import { unpack } from '../../artifacts/encoding.js';
-import { openStore } from '../../artifacts/store.js';
 import { atomically, type Db } from '../../db/connection.js';
 import { noteEvent } from '../../db/events.js';
 import { insertMemory } from '../../db/memories.js';
@@ -9,7 +8,8 @@ import { forgetResults, insertResult, insertSpare, recordedArtifact, type Result
 import { splitMemory } from '../../methods/memory.js';
 import type { OutputKind, Update } from '../../methods/outputs.js';
 import { sum } from '../../methods/statistics.js';
-import type { PhaseContext, Receipt, Shard } from '../job.js';
+import type { Receipt, Shard } from '../job.js';
+import { openContext } from '../run-job.js';
 import type { Home } from './home.js';
 import { writeRows } from './rows.js';
 
@@ -22,7 +22,8 @@ export async function record({ db }: Home, shard: Shard, receipt: Receipt): Prom
   const winner = (): string | undefined => recordedArtifact(db, phase, step.name, index);
   const recorded = winner();
   if (recorded !== undefined) return recorded;
-  const { bytes, context } = await readOutput(shard, receipt);
+  const { store, context } = await openContext(phase);
+  const bytes = await store.scratch(phase).get(receipt.artifact);
   const { items, memory } = splitMemory(unpack(bytes));
 
   return atomically(db, () => {
@@ -54,15 +55,6 @@ function insertOptimiserSteps(db: Db, result: Omit<Result, 'recordedAt'>, { step
     insertResult(db, { ...result, step: `${result.stage}/step-${step + 1}`, seconds });
   }
   insertResult(db, { ...result, seconds: Math.max(0, result.seconds - sum(earlier)) });
-}
-
-async function readOutput(
-  { phase }: Shard,
-  receipt: Receipt,
-): Promise<{ bytes: Uint8Array; context: PhaseContext }> {
-  const scratch = (await openStore(phase.store)).scratch(phase);
-  const [bytes, context] = await Promise.all([scratch.get(receipt.artifact), scratch.get(phase.context)]);
-  return { bytes, context: unpack(context) };
 }
 
 function noteReceipt(

@@ -6,7 +6,7 @@ import type { Embedding } from '../../engines/engine.js';
 import { withSortedErrors } from '../failures.js';
 import type { Job } from '../job.js';
 import type { Texts } from '../models/index.js';
-import { openJob, runAndStore, type StageResult } from '../run-job.js';
+import { openContext, runAndStore, type StageResult } from '../run-job.js';
 import { TaskCache } from '../task-cache.js';
 
 export interface ThreadTask {
@@ -44,7 +44,7 @@ const compute = withSortedErrors(async ({ job, port }: ThreadTask) => {
     embed: noPolicy,
     update: noPolicy,
   };
-  return runAndStore(job, { ...(await openJob(job)), tasks, signal, models });
+  return runAndStore(job, { ...(await openContext(job.phase)), tasks, signal, models });
 });
 
 function noPolicy(): never {

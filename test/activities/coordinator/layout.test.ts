@@ -121,3 +121,32 @@ test.for([
   const updates = ['a', 'b'].map((policy) => stepOf(run, `${policy}-update/step-1`));
   expect(stepOf(run, 'a-rollouts/measure').after).toEqual(updates.flatMap((update) => update[awaited]));
 });
+
+const SMALL = { problems: 4, group: 4, maxTokens: 16 };
+const lightStepsOf = (run) =>
+  planSteps(histories.db, run, { runId: run.id, round: 1, split: 'train' })
+    .filter(({ isLight, policy }) => isLight && policy === 'a')
+    .map(({ action }) => action);
+
+test.for([
+  ['all that needs no model, in a small round', {}, ['peer-grade', 'credit', 'measure']],
+  ['no step that uses an encoder', { metrics: {} }, ['peer-grade', 'credit']],
+  ['no step of many rollouts', { sampling: { ...SMALL, problems: 128, maxTokens: 1 } }, []],
+  ['no step of long rollouts', { sampling: { ...SMALL, maxTokens: 2048 } }, []],
+  ['no step that runs programs', { method: 'grpo', task: { kind: 'code' } }, ['credit']],
+  ['no credit by coverage', { method: 'gcpo' }, ['verify', 'measure']],
+])('the coordinator runs %s', ([, settings, actions]) => {
+  const run = start({}, { sampling: SMALL, metrics: { encoder: 'none' }, ...settings });
+  expect(lightStepsOf(run)).toEqual(actions);
+});
+
+test("the coordinator runs none of the user's code, and no step of a replay", () => {
+  const run = start({}, { sampling: SMALL, metrics: { encoder: 'none' } });
+  expect(lightStepsOf({ ...run, pins: { ...run.pins, code: { 'reward.js': 'hash' } } })).toEqual(['credit']);
+  expect(lightStepsOf({ ...run, kind: 'replay' })).toEqual([]);
+});
+
+test('measuring that the coordinator does holds up no update', () => {
+  const run = start({}, { sampling: SMALL, metrics: { encoder: 'none' } });
+  expect(stepOf(run, 'a-rollouts/measure').after).toEqual(['a-update/step-1', 'b-update/step-1']);
+});
