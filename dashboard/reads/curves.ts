@@ -10,7 +10,7 @@ const FIRST_CHOICES = [
   /^train\/reward$/,
   /^train\/teacher-kl$/,
   /^train\/pass@1$/,
-  /^eval\/[^/]+\/pass@1$/,
+  /^eval\/[^/]+(\/cascade)?\/pass@1$/,
   /^eval\/[^/]+\/greedy$/,
   /^train\/label\/accuracy$/,
   /^train\/custom\//,

@@ -11,7 +11,7 @@ import {
 } from '../../links.js';
 import { Curves } from '../charts/curves.js';
 import { figure, visible } from '../format.js';
-import { Heading, Link, Loaded, RunStatus, Step } from '../parts.js';
+import { Heading, Link, Loaded, Prose, RunStatus, Step } from '../parts.js';
 import { useReply, type ReplyOf } from '../reply.js';
 import { Events } from '../run/events.js';
 import { Forecast } from '../run/forecast.js';
@@ -45,7 +45,11 @@ function Overview({ run, query }: { run: RunReply; query: URLSearchParams }): VN
         <Step to={hasRollouts ? roundLink(name, run.roundsDone) : null}>Latest rollouts</Step>
       </Heading>
       <Facts run={run} />
-      {run.reason !== null && <p class="notice bad">{visible(run.reason)}</p>}
+      {run.reason !== null && (
+        <p class="notice bad">
+          <Prose text={run.reason} />
+        </p>
+      )}
       {run.isPrediction && (
         <p class="muted">
           This run answers a file for <code>cohort predict</code>. The view label_history has each row's
