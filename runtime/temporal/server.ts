@@ -27,6 +27,8 @@ const DYNAMIC_CONFIG = {
   // The defaults suit a fleet. These take a chain of activities from 12 to about 40 a second.
   'history.transferProcessorMaxPollRPS': 1000,
   'history.workflowIdReuseMinimalInterval': '0s',
+  // The host's own shards then come back with the reply that schedules them, and skip the queue.
+  'system.enableActivityEagerExecution': true,
   // The nodes of an update all query its workflow.
   'history.maxBufferedQueryCount': 256,
   'frontend.enableServerVersionCheck': false,
