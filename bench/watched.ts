@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 
 const SAMPLE_EVERY_MS = 250;
 
-const TICK_MS = 10;
+export const TICK_MS = 10;
 
 export interface Usage {
   /** The sum of the resident sets, which counts shared libraries once for each process. */
