@@ -22,22 +22,34 @@ export const LARGE_BYTES = 2 ** 22;
 
 /** The findings quote rows, which only someone who has the files can read back. */
 const cache = new SealedCache<{ findings: Findings; models: unknown }>('scans');
+/** The settings under which something has been kept. */
+const settingsSeen = new SealedCache<true>('scanned-settings');
 
 export async function rememberedScan(loaded: LoadedExperiment, given: ScanOptions): Promise<Scan> {
   const sources: SourceCache = given.sources ?? new Map<string, never>();
   const options = { ...given, sources };
+  const { experiment, written } = loaded;
+  if (runsOtherCode(experiment)) return scan(loaded, options);
+  const settings = JSON.stringify([buildId(), process.version, forScan(experiment), forScan(written)]);
   // Whatever is wrong with a source, the scan says it in its turn.
-  const currentKey = (): Promise<string | undefined> => keyOf(loaded, options).catch(() => undefined);
-  const key = await currentKey();
-  if (key === undefined) return scan(loaded, options);
+  const currentKey = (): Promise<string | undefined> =>
+    contentsOf(experiment, options).then(
+      (contents) => contents && settings + contents,
+      () => undefined,
+    );
 
+  // Where an entry is likely, the engines start while the files are hashed.
+  const [key, policies] = await Promise.all([
+    currentKey(),
+    (await settingsSeen.get(settings)) &&
+      checkPolicies(experiment, { ...options, hasImages: false }).catch(() => undefined),
+  ]);
+  if (key === undefined) return scan(loaded, options);
   const entry = await cache.get(key);
-  if (entry) {
-    const { findings, models } = entry;
-    await requireNamedSplits(loaded.experiment);
-    const policies = await checkPolicies(loaded.experiment, { ...options, hasImages: false });
-    if (isDeepStrictEqual(models, modelsOf(policies)) && (await rendersAlike({ policies, findings })))
-      return { policies, findings };
+  if (entry && policies && isDeepStrictEqual(entry.models, modelsOf(policies))) {
+    await requireNamedSplits(experiment);
+    const remembered = { policies, findings: entry.findings };
+    if (await rendersAlike(remembered)) return remembered;
   }
 
   const scanned = await scan(loaded, options);
@@ -45,18 +57,16 @@ export async function rememberedScan(loaded: LoadedExperiment, given: ScanOption
   const hasImages = [...sources.values()].some(
     ({ layout, images }) => layout.images.length + images.size > 0,
   );
-  if (!hasImages && key === (await currentKey()))
+  if (!hasImages && key === (await currentKey())) {
     await cache.set(key, { findings: scanned.findings, models: modelsOf(scanned.policies) });
+    await settingsSeen.set(settings, true);
+  }
   return scanned;
 }
 
-/** Undefined if no source is large, or if the findings depend on more than a key can hold. */
-async function keyOf(
-  { experiment, written }: LoadedExperiment,
-  options: ScanOptions,
-): Promise<string | undefined> {
+/** Identifies all that the sources hold. Undefined if none is large. */
+async function contentsOf(experiment: Experiment, options: ScanOptions): Promise<string | undefined> {
   const sources = sourcesOf(experiment);
-  if (runsOtherCode(experiment, sources)) return undefined;
   const listings = await Promise.all(sources.map(largeFilesOf));
   if (listings.every((listing) => listing === undefined)) return undefined;
 
@@ -70,7 +80,7 @@ async function keyOf(
       contents.push([hash, heldOut.hash, warnings]);
     }
   }
-  return JSON.stringify([buildId(), process.version, forScan(experiment), forScan(written), contents]);
+  return JSON.stringify(contents);
 }
 
 function sourcesOf({ data }: Experiment): Source[] {
@@ -81,9 +91,9 @@ function sourcesOf({ data }: Experiment): Source[] {
 }
 
 /** The user's own code, a sandbox or a server may answer otherwise the next time. */
-function runsOtherCode(experiment: Experiment, sources: Source[]): boolean {
+function runsOtherCode(experiment: Experiment): boolean {
   return (
-    sources.some(({ module, prepare }) => module ?? prepare) ||
+    sourcesOf(experiment).some(({ module, prepare }) => module ?? prepare) ||
     tasksOf(experiment).some(
       ({ kind, module, reward, tools }) => kind === 'code' || (module ?? reward ?? tools),
     ) ||
