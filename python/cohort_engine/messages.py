@@ -201,6 +201,7 @@ class TrainRequest(UpdateRequest):
     key: str
     nextKey: str
     momenta: dict[str, float]
+    isInterim: NotRequired[bool]
 
 
 class PublishRequest(TypedDict):

@@ -77,7 +77,10 @@ class Trainer:
             for teacher, momentum in momenta:
                 for name, weight in student.weights.items():
                     shard_of(teacher[name]).mul_(momentum).add_(shard_of(weight), alpha=1 - momentum)
-            student.digests = start_digests(student)
+            if request.get("isInterim"):
+                student.digests = cache(lambda: start_digests(student)())
+            else:
+                student.digests = start_digests(student)
         self.hold(request["nextKey"], student)
         return {"steps": steps}
 

@@ -359,7 +359,7 @@ describe('all weights', () => {
     await expectGone(ranks);
 
     ranks = await restoredRanks();
-    await trainers[2].train(second());
+    await trainers[2].train({ ...second(), isInterim: true });
     expect(await trainers[2].digests({ key: 'second' })).toEqual(unbroken);
     process.kill(ranks[0], 'SIGSTOP');
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
