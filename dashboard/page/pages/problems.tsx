@@ -136,6 +136,7 @@ function Slice({
 function List({ run, data, query }: { run: string; data: ProblemsReply; query: URLSearchParams }): VNode {
   const { split, total, matches, pages, problems } = data;
   if (total === 0) return <p class="empty">Problems appear once a round has answered them.</p>;
+  const lacksGold = matches > 0 && problems.every(({ gold, late }) => gold === null && late === null);
   return (
     <section>
       <div class="heading">
@@ -143,7 +144,9 @@ function List({ run, data, query }: { run: string; data: ProblemsReply; query: U
           {matches < total && `${whole(matches)} of `}
           {counted(total, 'problem')} drawn{' '}
           <span class="muted">
-            Gain is in points of accuracy, from the first to the last rounds that drew each.
+            {lacksGold
+              ? 'Those listed have no reference answer (gold), and so no accuracy.'
+              : 'Gain is in points of accuracy, from the first to the last rounds that drew each.'}
           </span>
         </h2>
         {query.has('value') && (
