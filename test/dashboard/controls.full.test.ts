@@ -100,6 +100,9 @@ describe('search', () => {
     ]);
     await type(control('Round'), '<3,000');
     await type(control('Reward'), '>−0.5');
+    await eventually(address).toContain('reward=');
+    await settled();
+    expect(await alerts()).toEqual([]);
     await eventually(() => texts('.count')).toEqual([`${CONVERSATIONS} rollouts match.`]);
   });
 });
@@ -202,6 +205,11 @@ describe("Agon's run", () => {
         expect([boxes[1].y, boxes[3].y]).toEqual([boxes[0].y, boxes[2].y]);
       }
     }
+  });
+
+  it('charts its evaluation after a draft too', async () => {
+    await page.goto('/runs/duel');
+    await eventually(() => texts('.chart .metric')).toContain('eval/sums/cascade/pass@1 ');
   });
 
   it('has no forecast, since it uses no votes, though its screen has one', async () => {
