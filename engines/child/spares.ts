@@ -4,7 +4,7 @@
  */
 import type { Command, EngineProcess } from './process.js';
 
-/** Not all are wanted: their policy may run on another machine, or another process may host the run. */
+/** Not all are wanted: another process may host the run, or a trainer may never train. */
 const KEPT_MS = 60_000;
 
 export class SpareEngines {

@@ -1,12 +1,6 @@
 /** How to reach Temporal: an outside cluster through its usual settings, or else a workspace's own server. */
 import { loadClientConnectConfig } from '@temporalio/envconfig';
-import {
-  DefaultLogger,
-  makeTelemetryFilterString,
-  NativeConnection,
-  Runtime,
-  type NativeConnectionOptions,
-} from '@temporalio/worker';
+import type { NativeConnection, NativeConnectionOptions } from '@temporalio/worker';
 import { InputError } from '../../system/errors.js';
 
 export interface Endpoint {
@@ -22,15 +16,6 @@ export interface Link {
   isAlive(): boolean;
 }
 
-// Failures reach the user as events and sentences. Signals are the commands' business.
-Runtime.install({
-  logger: new DefaultLogger('WARN', ({ level, message, meta }) => {
-    if (process.env.COHORT_DEBUG) console.error(level, message, meta);
-  }),
-  telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: 'WARN' }), forward: {} } },
-  shutdownSignals: [],
-});
-
 /** Null unless `TEMPORAL_ADDRESS` or `TEMPORAL_PROFILE` names a cluster. */
 export function clusterEndpoint(): Endpoint | null {
   if (!process.env.TEMPORAL_ADDRESS && !process.env.TEMPORAL_PROFILE) return null;
@@ -43,6 +28,7 @@ export function localEndpoint(address: string): Endpoint {
 }
 
 export async function connectTo({ options, namespace }: Endpoint): Promise<Link> {
+  const { NativeConnection } = await import('./native.js');
   try {
     const connection = await NativeConnection.connect(options);
     return { connection, namespace, address: options.address ?? '', isAlive: () => true };

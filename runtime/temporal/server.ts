@@ -29,6 +29,14 @@ const DYNAMIC_CONFIG = {
   'history.workflowIdReuseMinimalInterval': '0s',
   // The host's own shards then come back with the reply that schedules them, and skip the queue.
   'system.enableActivityEagerExecution': true,
+  // One partition serves a queue at that rate, and a poll then needs no forwarding.
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+  // The server's own workers tidy a lasting database, and run schedules and child workflows. Cohort has none.
+  'worker.perNamespaceWorkerCount': 0,
+  'worker.taskQueueScannerEnabled': false,
+  'worker.historyScannerEnabled': false,
+  'system.enableParentClosePolicyWorker': false,
   // The nodes of an update all query its workflow.
   'history.maxBufferedQueryCount': 256,
   'frontend.enableServerVersionCheck': false,
@@ -73,7 +81,7 @@ export class LocalServer {
   async connect(): Promise<Link> {
     const deadline = Date.now() + START_LIMIT_MS;
     while (this.child.alive && Date.now() < deadline) {
-      const link = await unlessLate(this.tryToConnect(), CALL_LIMIT_MS).catch(() => setTimeout(50, null));
+      const link = await unlessLate(this.tryToConnect(), CALL_LIMIT_MS).catch(() => setTimeout(20, null));
       if (!link) continue;
       void this.stopOnceSilent(link);
       const { ip, port } = this.listening;
