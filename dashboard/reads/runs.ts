@@ -1,12 +1,12 @@
 /** The list of runs, and the state of one. */
 import { basename } from 'node:path';
-import { desc, eq, getTableColumns, sql } from 'drizzle-orm';
+import { and, desc, eq, getTableColumns, sql } from 'drizzle-orm';
 import { stringify } from 'yaml';
 import { bestOfRun, changingPolicies } from '../../analysis/best.js';
 import type { Db } from '../../db/connection.js';
 import { latestOf, originOf } from '../../db/rollbacks.js';
 import { allRuns, type Run } from '../../db/runs.js';
-import { events } from '../../db/schema.js';
+import { events, phases } from '../../db/schema.js';
 import { allSweeps } from '../../db/sweeps.js';
 import { ifUnhosted } from '../../runtime/lock.js';
 import { isPrediction } from '../../runtime/predict/settings.js';
@@ -64,6 +64,15 @@ export function readRun(source: Source, run: Run) {
 /** For each policy whose weights change. After a rollback the best round may lie in the parent. */
 function bestRoundsOf(db: Db, run: Run) {
   const sets = Object.keys(run.experiment.data.eval);
+  if (sets.length === 0) return [];
+  const evaluations = db
+    .select({ id: phases.id })
+    .from(phases)
+    .where(and(eq(phases.runId, run.id), eq(phases.split, sets[0])))
+    .limit(2)
+    .all();
+  // A lone evaluation is the best even of a ruined run.
+  if (evaluations.length < 2 && originOf(db, run).id === run.id) return [];
   return changingPolicies(run.experiment).flatMap((policy) => {
     const best = bestOfRun(db, run, policy);
     if (!best) return [];
