@@ -207,7 +207,7 @@ describe('why', () => {
 });
 
 describe("a run's page", () => {
-  it("leads to each policy's best round, the earliest of its highest", async () => {
+  it("leads to each policy's best round, the earliest of its highest, once there are two to compare", async () => {
     const best = ['a', 'b'].map(
       (policy) =>
         project.query(
@@ -220,8 +220,8 @@ describe("a run's page", () => {
       best.map(({ round, value }) => [round, near(value)]),
     );
     await page.locator('.best a').last().click();
-    expect(address()).toBe(`/runs/many/rounds/${best[1].round}?split=held`);
-    await open('/runs/unlabelled', '.facts');
+    await eventually(address).toBe(`/runs/many/rounds/${best[1].round}?split=held`);
+    await open('/runs/pictures', '.facts');
     expect(await page.locator('.best').count()).toBe(0);
   });
 
@@ -248,6 +248,8 @@ it('marks nothing as right or wrong without gold, and says which rewrites were r
       .sort(),
   );
   expect(await page.locator('.rewrite').count()).toBe(12);
+  await open('/runs/reworded/problems');
+  expect(await pageText()).toContain('no reference answer (gold), and so no accuracy');
 });
 
 it("shows a prediction's answers beside the rollouts that gave them", async () => {

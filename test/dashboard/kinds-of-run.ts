@@ -105,13 +105,21 @@ function plantOverlap({ db }) {
   write("UPDATE events SET time = ? WHERE kind = 'retry'", at(108));
 }
 
-/** Each problem of `pictures` has a wide image and a small one. */
+/** Each problem of `pictures` has a wide image and a small one. The run is evaluated once. */
 async function plantPictures(workspace) {
   const { db } = workspace;
   const pictures = PICTURE_WIDTHS.map((width) => encodePng(width, 40, (x) => [x % 256, 90, 200]));
   const images = await Promise.all(pictures.map(hashOf));
   const changeProblem = (problem) => ({ ...problem, images });
-  const run = startSyntheticRun(db, { name: 'pictures', rounds: 1, problems: 2, pool: 2, changeProblem });
+  const settings = { evaluation: { skipStart: true } };
+  const run = startSyntheticRun(db, {
+    name: 'pictures',
+    rounds: 1,
+    problems: 2,
+    pool: 2,
+    changeProblem,
+    settings,
+  });
   advanceSyntheticRun(db, run);
   const store = await storeOf(workspace, run);
   for (const picture of pictures) await store.images.put(picture);

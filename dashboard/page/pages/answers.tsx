@@ -5,10 +5,11 @@ import { answersLink, runLink } from '../../links.js';
 import { amended, picked } from '../address.js';
 import { Chart } from '../charts/chart.js';
 import type { Line } from '../charts/lines.js';
+import { ShowAll } from '../charts/zoom.js';
 import { Choice, Field } from '../controls.js';
 import { roundsFrom, whole } from '../format.js';
-import { Heading, Link, Loaded, Step } from '../parts.js';
-import { useReply } from '../reply.js';
+import { Heading, Link, Loaded } from '../parts.js';
+import { useMenus, useReply } from '../reply.js';
 import { Confusion, type AnswersReply } from '../run/confusion.js';
 import { seriesColour } from '../theme.js';
 
@@ -18,7 +19,8 @@ export function AnswersPage({ run, query }: { run: string; query: URLSearchParam
   const state = useReply<'/runs/:run'>(runLink(run), { live: true });
   const path = answersLink(run, picked(query, ['split', 'from', 'to', 'round', 'answer']));
   const reply = useReply<'/runs/:run/answers'>(state.stale ? null : path, { revision: state.data?.revision });
-  const { splits = [], split, labels = [], answers = [] } = reply.data ?? {};
+  const menus = useMenus<'/runs/:run/answers'>(reply, answersLink(run, picked(query, ['split'])));
+  const { splits = [], split, labels = [], answers = [] } = menus ?? {};
   const tabs = (
     <nav class="tabs" aria-label="Split">
       {splits.map((name) => (
@@ -36,9 +38,7 @@ export function AnswersPage({ run, query }: { run: string; query: URLSearchParam
         {labels.length > answers.length && (
           <Choice name="answer" label="Also chart" options={[['', 'no other'], ...labels]} query={query} />
         )}
-        {(query.has('from') || query.has('to')) && (
-          <Step to={amended({ from: null, to: null })}>Show all rounds</Step>
-        )}
+        <ShowAll query={query}>Show all rounds</ShowAll>
       </div>
       <Loaded reply={reply}>{(data) => <Answers data={data} />}</Loaded>
     </>

@@ -60,21 +60,21 @@ function Stage({ stage, does, terms, notes, calibration, byToken, sources }: Sta
 
 function Calibration({ floor, leaders }: NonNullable<StageExplanation['calibration']>): VNode {
   return (
-    <Table
-      name="Calibrated vote"
-      headings={['Leading answers', '#Share', `#÷ (usual + ${floor})`, '#= score']}
-    >
-      {leaders.map(({ answer, share, usual, score }) => (
-        <tr key={answer}>
-          <td class="clipped" title={visible(answer)}>
-            {visible(answer)}
-          </td>
-          {[share, usual, score].map((value) => (
-            <td class="number">{numeral(value)}</td>
-          ))}
-        </tr>
-      ))}
-    </Table>
+    <>
+      <p class="muted">The leading answers, with score = share ÷ (usual + {floor}):</p>
+      <Table name="Calibrated vote" headings={['Answer', '#Share', '#Usual', '#Score']}>
+        {leaders.map(({ answer, share, usual, score }) => (
+          <tr key={answer}>
+            <td class="clipped" title={visible(answer)}>
+              {visible(answer)}
+            </td>
+            {[share, usual, score].map((value) => (
+              <td class="number">{numeral(value)}</td>
+            ))}
+          </tr>
+        ))}
+      </Table>
+    </>
   );
 }
 
