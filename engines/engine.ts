@@ -250,6 +250,8 @@ export interface TrainRequest extends UpdateRequest {
   nextKey: string;
   /** By teacher: the share of its own weights that it keeps, after the last step. */
   momenta: Record<string, number>;
+  /** Another `train` follows, so work on the digests should not begin unless they are asked for. */
+  isInterim?: boolean;
 }
 
 export interface PublishRequest {

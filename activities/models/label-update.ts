@@ -70,6 +70,7 @@ export async function trainOnLabels(
       loss: LINEAR_LOSS,
       samplerCorrection: false,
       momenta: isLast ? momenta : {},
+      isInterim: !isLast,
     });
     const totals = losses.map((each) => each.totals).reduce(addTotals, NO_TOTALS);
     steps.push({ ...made.steps[0], totals: { ...totals, count: batches[step].divisor } });
