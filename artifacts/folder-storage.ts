@@ -1,6 +1,17 @@
 /** Storage in a local or shared folder. */
 import { randomUUID } from 'node:crypto';
-import { constants, copyFile, mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import {
+  access,
+  constants,
+  copyFile,
+  mkdir,
+  open,
+  readdir,
+  readFile,
+  rename,
+  rm,
+  writeFile,
+} from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { codeOf } from '../system/errors.js';
 import type { Durability, Storage } from './storage.js';
@@ -30,6 +41,10 @@ export class FolderStorage implements Storage {
 
   read(key: string): Promise<Uint8Array | null> {
     return unlessMissing(readFile(join(this.root, key)));
+  }
+
+  async has(key: string): Promise<boolean> {
+    return (await unlessMissing(access(join(this.root, key)))) !== null;
   }
 
   async list(folder: string): Promise<string[]> {

@@ -9,6 +9,7 @@ import {
   CreateMultipartUploadCommand,
   DeleteObjectCommand,
   GetObjectCommand,
+  ListObjectsV2Command,
   NoSuchKey,
   paginateListObjectsV2,
   PutObjectCommand,
@@ -97,6 +98,12 @@ export class S3Storage implements Storage {
     const body = await this.bodyOf(key);
     if (body) await pipeline(body as Readable, createWriteStream(file));
     return body !== undefined;
+  }
+
+  /** By a listing, whose refusals have names, as those of a HEAD request do not. */
+  async has(key: string): Promise<boolean> {
+    const request = new ListObjectsV2Command({ Bucket: this.bucket, Prefix: this.prefix + key, MaxKeys: 1 });
+    return (await this.explained(this.client.send(request))).Contents?.at(0)?.Key === this.prefix + key;
   }
 
   async list(folder: string): Promise<string[]> {

@@ -15,6 +15,7 @@ export interface Storage {
   pathOf?(key: string): string;
   /** As `read`, into a local file. False when there is no such key. */
   download(key: string, file: string): Promise<boolean>;
+  has(key: string): Promise<boolean>;
   /** The keys beneath a folder, at any depth. */
   list(folder: string): Promise<string[]>;
   remove(keys: string[]): Promise<void>;

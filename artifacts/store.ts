@@ -102,6 +102,11 @@ export class ArtifactFolder {
     return this.withFile(id, async (file) => void (await target.putFile(file)));
   }
 
+  /** It may still be damaged. */
+  has(id: string): Promise<boolean> {
+    return this.storage.has(`${this.name}/${id}`);
+  }
+
   async isIntact(id: string): Promise<boolean> {
     try {
       return await this.withFile(id, () => Promise.resolve(true));

@@ -44,7 +44,8 @@ export function checkpointRowsOf(db: Db, runId: number): CheckpointRow[] {
 
 /** Those that were saved and are not pruned, by round. */
 export function keptCheckpoints(db: Db, runId: number): CheckpointRow[] {
-  return checkpointRowsOf(db, runId).filter(isKept);
+  const isUnpruned = and(eq(checkpoints.runId, runId), eq(checkpoints.pruned, false));
+  return db.select().from(checkpoints).where(isUnpruned).orderBy(checkpoints.round).all().filter(isSaved);
 }
 
 /** The rounds that a fork can start from, in order: those in which every policy's checkpoint is kept. */

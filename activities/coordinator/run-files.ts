@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { artifactsOf } from '../../artifacts/checkpoints.js';
 import { ownKeyFor, ownsArtifacts } from '../../artifacts/ownership.js';
 import { DamagedArtifact, type ArtifactFolder } from '../../artifacts/store.js';
-import { keptCheckpoints, type CheckpointRow } from '../../db/checkpoints.js';
+import { checkpointRowsAt, isKept, keptCheckpoints, type CheckpointRow } from '../../db/checkpoints.js';
 import { atomically } from '../../db/connection.js';
 import { noteEvent } from '../../db/events.js';
 import { runWithId, updateRun, type Run } from '../../db/runs.js';
@@ -31,6 +31,7 @@ export async function requireFilesOfRound(home: Home, run: Run, round: number): 
 
 /** The latest checkpoint may lack a file, as long as it can be rebuilt from the one before. */
 export async function requireFilesToResume(home: Home, run: Run): Promise<void> {
+  if (await hasLatestAdapters(home, run)) return;
   const { whole, lacking } = await surveyCheckpoints(home, run);
   const latest = lacking.at(-1);
   if (latest === undefined) return;
@@ -47,6 +48,14 @@ export async function requireFilesToResume(home: Home, run: Run): Promise<void> 
   // With no file at all, the likely cause is a disk that is not mounted.
   if (present.size > 0 && canRemake) return;
   throw missingFiles(home, run, latest, whole);
+}
+
+/** Every phase asks, and a survey takes longer with each checkpoint. Saves of full weights are few. */
+async function hasLatestAdapters(home: Home, run: Run): Promise<boolean> {
+  const rows = checkpointRowsAt(home.db, run.id, run.roundsDone);
+  if (rows.length === 0 || rows.some((row) => row.full || !isKept(row))) return false;
+  const { checkpoints } = await storeOf(home, run);
+  return (await Promise.all(rows.flatMap(artifactsOf).map((id) => checkpoints.has(id)))).every(Boolean);
 }
 
 /**

@@ -42,6 +42,7 @@ test("clearing one run's folder leaves another's equal artifact", async () => {
   await one.keepOnly(new Set());
   await expect(one.get(id)).rejects.toThrow(DamagedArtifact);
   await expect(other.get(id)).resolves.toHaveLength(4);
+  expect([await one.has(id), await other.has(id)]).toEqual([false, true]);
 });
 
 test('a checkpoint comes back exactly through files, and its digest is of the weights alone', async () => {
