@@ -24,6 +24,7 @@ export function groupsOn(db: Db, settings: CompiledPhase, phase: PhaseKey, probl
     if (group.length === 0) return [];
     const stage = graph[name];
     const { rival = null, problems: rephraser } = stage.do === 'generate' ? stage : {};
+    const comparesPairs = stage.do === 'judge' && stage.mode === 'pairs';
     const rewrite = rephraser === undefined ? undefined : rewriteOf(db, phase, rephraser, problemId);
     return {
       stage: name,
@@ -40,7 +41,11 @@ export function groupsOn(db: Db, settings: CompiledPhase, phase: PhaseKey, probl
       labels: cast.filter(
         (label) => !Object.hasOwn(graph, label.stage) || rolloutsOf(graph, label.stage) === name,
       ),
-      rollouts: group,
+      rollouts: group.map((rollout) => ({
+        ...rollout,
+        /** The sample that a judge of pairs was shown second. A pair's two orders are next to each other. */
+        second: comparesPairs ? (group.at(rollout.sample ^ 1)?.draft ?? null) : null,
+      })),
     };
   });
 }

@@ -116,6 +116,37 @@ it.each([
   expect((await explanationsOf(run, stage))[0].text).toMatch(sentence);
 });
 
+it("shows a judge's replies beside the rollouts, and leads from a reward to the reply that gave it", async () => {
+  const [{ id, reply, sample }] = project.query(`SELECT judged.id, judged.sample, replies.id AS reply
+    FROM rollout_history judged JOIN rollout_history replies ON replies.rival_id = judged.id
+    WHERE judged.run = 'graded' AND replies.stage = 'scored' AND replies.answer IS NOT NULL`);
+  await page.setViewportSize({ width: 1280, height: 900 });
+  await page.goto(`/rollouts/${id}`);
+  await page.locator('.marked').getByRole('button', { name: 'why' }).click();
+  await page.getByRole('group', { name: 'scored', exact: true }).getByRole('link').click();
+  await page.waitForURL(new RegExp(`rollout=${reply}\\b`));
+
+  const replies = page.getByRole('region', { name: 'scored', exact: true });
+  expect(await replies.locator('.summary').textContent()).toContain('scored, judging mine');
+  expect(await replies.locator('.marked').textContent()).toMatch(new RegExp(`Score: \\d.*judged ${sample}`));
+
+  const [pair] = await page.getByRole('region', { name: 'paired', exact: true }).locator('.rollout').all();
+  await pair.getByRole('button', { name: 'prompt' }).click();
+  const shown = [
+    ...(await pair.locator('.prompt').textContent()).matchAll(/<response-\w+>([^]*?)<\/response/g),
+  ];
+  const samples = /judged (\d) as A and (\d) as B/.exec(await pair.textContent()).slice(1);
+  const mine = await page
+    .getByRole('region', { name: 'mine', exact: true })
+    .locator('.body > .text')
+    .allTextContents();
+  expect(shown.map(([, text]) => text.trim())).toEqual(samples.map((at) => mine[at].trim()));
+  for (const group of await page.locator('.group').all()) {
+    const { x, width } = await group.boundingBox();
+    expect(x + width).toBeLessThanOrEqual(1280);
+  }
+});
+
 it("gives Agon's roles and leaks, and what each challenge earned against its draft", async () => {
   const explained = await explanationsOf('duel', 'challenges');
   expect((await texts('.summary .pill')).slice(0, 2)).toEqual(['drafter', 'challenger']);

@@ -22,7 +22,7 @@ interface Props {
 }
 
 export function Rollout({ rollout, role, marked }: Props): VNode {
-  const { id, sample, text, turns, tokens, stop, draft, leaked, grades, credit } = rollout;
+  const { id, sample, text, turns, tokens, stop, draft, second, leaked, grades, credit } = rollout;
   const [showsPrompt, setShowsPrompt] = useState(false);
   const [showsWhy, setShowsWhy] = useState(false);
   const element = useRef<HTMLDivElement>(null);
@@ -55,6 +55,7 @@ export function Rollout({ rollout, role, marked }: Props): VNode {
           {draft !== null && (
             <span>
               {role === 'judge' ? 'judged' : 'read draft'} {draft}
+              {second !== null && ` as A and ${second} as B`}
             </span>
           )}
           {leaked && (
