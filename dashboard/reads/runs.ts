@@ -1,5 +1,4 @@
 /** The list of runs, and the state of one. */
-import { basename } from 'node:path';
 import { and, desc, eq, getTableColumns, sql } from 'drizzle-orm';
 import { stringify } from 'yaml';
 import { bestOfRun, changingPolicies } from '../../analysis/best.js';
@@ -10,10 +9,9 @@ import { events, phases } from '../../db/schema.js';
 import { allSweeps } from '../../db/sweeps.js';
 import { ifUnhosted } from '../../runtime/lock.js';
 import { isPrediction } from '../../runtime/predict/settings.js';
-import { hiderOf } from '../../runtime/runs/public-settings.js';
 import type { Source } from '../source.js';
 import { labelsBySplit } from './answers.js';
-import { changesBetween, withValuesHidden } from './changes.js';
+import { changesBetween, withNotifyHidden } from './changes.js';
 import { currentGraph } from './graph.js';
 
 const EVENTS_SHOWN = 100;
@@ -46,10 +44,7 @@ export function readRun(source: Source, run: Run) {
   const row = relatives.find(({ name }) => name === run.name) as (typeof relatives)[number];
   return {
     ...row,
-    policies: Object.entries(run.experiment.policies).map(([name, { model }]) => ({
-      name,
-      model: basename(model),
-    })),
+    policies: Object.entries(run.experiment.policies).map(([name, { model }]) => ({ name, model })),
     children: relatives.filter(({ parent }) => parent === run.name).map(({ name }) => name),
     family: relatives.filter(({ kind }) => kind === 'training'),
     isPrediction: isPrediction(run),
@@ -57,7 +52,7 @@ export function readRun(source: Source, run: Run) {
     best: bestRoundsOf(source.db, run),
     graph: currentGraph(source.db, run, row.status === 'running'),
     events: latestEvents(source, run),
-    settings: stringify(hiderOf(run)(run.written)),
+    settings: stringify(withNotifyHidden(run.written)),
   };
 }
 
@@ -109,7 +104,7 @@ export function rowsOf(source: Source, runs: Run[], known: Run[]) {
       parent: parent?.name ?? null,
       /** Whether the guard forked it from a collapsed parent. */
       rollback: parent !== undefined && originOf(source.db, run).id !== id,
-      changes: parent ? changesBetween(parent, run) : variant ? [variant] : [],
+      changes: parent ? changesBetween(parent.written, run.written) : variant ? [variant] : [],
       collapsed: source.collapses.hasCollapsed(id, revision),
     };
   });
@@ -149,10 +144,7 @@ function latestEvents({ db, suggestions }: Source, run: Run) {
     .orderBy(desc(events.id))
     .limit(EVENTS_SHOWN)
     .all()
-    .map(({ message, ...event }) => ({
-      ...event,
-      message: event.kind === 'change' ? withValuesHidden(run, message) : suggestions.complete(message),
-    }));
+    .map((event) => ({ ...event, message: suggestions.complete(event.message) }));
 }
 
 export function isRunning(source: Source, run: Run): boolean {

@@ -22,7 +22,7 @@ export function readSweep(source: Source, name: string) {
     runs: rowsOf(source, withReplaced, hasForks ? allRuns(source.db) : []),
     arms: arms.map(({ variant }) => variant as string),
     // A rollback's remedy is no setting of its arm.
-    settings: settingsThatDiffer(arms.map((run) => originOf(source.db, run))),
+    settings: settingsThatDiffer(arms.map((run) => originOf(source.db, run).written)),
   };
 }
 

@@ -1,5 +1,5 @@
 /**
- * The settings that may leave the workspace, in a model card, for a tracker or on the dashboard. Each is a number, a switch or one of a
+ * The settings that may leave the workspace, in a model card or for a tracker. Each is a number, a switch or one of a
  * few words. Text that the user wrote may hold a path, an address or a key, so a setting stays in unless it is listed.
  */
 import { isAbsolute } from 'node:path';
@@ -48,30 +48,6 @@ export function publicSettings({ experiment, pins }: Run): Mapping {
     nestedUnder(['policies', policy, 'model'], hubNameOf(model)),
   );
   return overlay(...PUBLIC_KEYS.flatMap((key) => valuesAt(experiment, key.split('.'))), ...models);
-}
-
-const HIDDEN = '(hidden)';
-
-/**
- * For settings that must keep the shape in which they were written. The function that it returns hides each text that
- * the run's public settings do not hold, as a key or a value, and all `options`, which only the user's code knows.
- */
-export function hiderOf(run: Run): (value: unknown, key?: string) => unknown {
-  const known = new Set([run.name, run.experiment.name, ...wordsOf(publicSettings(run))]);
-  const hide = (value: unknown, key = ''): unknown => {
-    if (key.split('.').includes('options')) return HIDDEN;
-    if (Array.isArray(value)) return value.map((item) => hide(item));
-    if (isMapping(value))
-      return Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, hide(inner, name)]));
-    return typeof value === 'string' && !known.has(value) ? HIDDEN : value;
-  };
-  return hide;
-}
-
-function wordsOf(value: unknown): unknown[] {
-  return isMapping(value)
-    ? Object.entries(value).flatMap(([key, inner]) => [key, ...wordsOf(inner)])
-    : [value];
 }
 
 /** Undefined for a folder, and for a model that only a server has. */

@@ -225,7 +225,7 @@ describe("a run's page", () => {
     expect(await page.locator('.best').count()).toBe(0);
   });
 
-  it('shows the settings without the text that may hold a secret', async () => {
+  it('shows the settings without the notify command, which may hold a secret', async () => {
     await open('/runs/many', '.facts');
     const [settings] = await texts('details pre');
     for (const line of ['notify: (hidden)', 'ahead: 1', 'kind: label']) expect(settings).toContain(line);

@@ -45,7 +45,6 @@ export async function trainEveryKind(project) {
       data: { train: { path }, eval: { sums: null, held: { path: held } } },
       sampling: { ahead: 1 },
       evaluation: { every: 1 },
-      description: SECRET,
       notify: `true ${SECRET}`,
     }),
     project.experiment('unlabelled', labelling(FEW_LABELS), withoutGold, { rounds: 2 }),

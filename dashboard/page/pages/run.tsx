@@ -84,10 +84,6 @@ function Overview({ run, query }: { run: RunReply; query: URLSearchParams }): VN
       )}
       <details>
         <summary>Settings</summary>
-        <p class="muted">
-          Text that you wrote is hidden here, since a path, an address or a command may hold a secret. The
-          view run_history has all of it.
-        </p>
         <pre class="card">{visible(run.settings)}</pre>
       </details>
     </>
@@ -110,7 +106,7 @@ function Facts({ run }: { run: RunReply }): VNode {
       {run.policies.map(({ name, model }) => (
         <div>
           <dt>{name}</dt>
-          <dd>{model}</dd>
+          <dd title={model}>{model.split(/[\\/]/).at(-1)}</dd>
         </div>
       ))}
       {run.best.length > 0 && <BestRounds run={run} />}
