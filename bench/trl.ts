@@ -18,20 +18,14 @@ const CANDIDATES: TrlSettings[] = [
 /** The fastest of the candidates on `short`, on the machine of docs/performance.md. `--tune` finds it for another. */
 export const DEFAULT_SETTINGS = CANDIDATES[1];
 
-/** TRL's default is autocast over float32 weights. Autocast over bfloat16 weights is faster than either alone. */
-const PRECISIONS = {
-  float32: { bf16: false, model_init_kwargs: { dtype: 'float32' } },
-  bfloat16: { bf16: true, model_init_kwargs: { dtype: 'bfloat16' } },
-};
-export type TrlPrecision = keyof typeof PRECISIONS;
+export type TrlPrecision = 'float32' | 'bfloat16';
 
 export async function timeTrl(
   workload: Workload,
   precision: TrlPrecision,
-  chosen: TrlSettings,
+  settings: TrlSettings,
 ): Promise<Timing> {
-  const settings = { ...PRECISIONS[precision], ...chosen };
-  const request = JSON.stringify({ ...workload, settings, threads: availableParallelism() });
+  const request = JSON.stringify({ ...workload, precision, settings, threads: availableParallelism() });
   const python = process.env.COHORT_PYTHON || 'python3';
   const { stdout, peakMemory } = await runWatched(python, [packageFile('bench', 'trl_rounds.py'), request]);
   return {

@@ -1,6 +1,5 @@
 """Runs a workload of bench/workloads.ts, given as JSON, in TRL, and prints its timing as JSON."""
 
-import gc
 import json
 import math
 import sys
@@ -12,7 +11,7 @@ from typing import Any
 import torch
 from datasets import Dataset
 from peft import LoraConfig
-from transformers import TrainerCallback
+from transformers import AutoModelForCausalLM, PreTrainedModel, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
 
@@ -44,9 +43,10 @@ def configure(workload: dict[str, Any], folder: str) -> GRPOConfig:
     return GRPOConfig(
         folder,
         use_cpu=workload["device"] == "cpu",
+        # TRL's default is autocast over float32 weights. Over bfloat16 weights it is faster still.
+        bf16=workload["precision"] == "bfloat16",
         gradient_checkpointing=False,
-        gradient_accumulation_steps=rollouts
-        // workload["settings"]["per_device_train_batch_size"],
+        gradient_accumulation_steps=rollouts // workload["settings"]["per_device_train_batch_size"],
         num_generations=workload["group"],
         max_completion_length=workload["maxTokens"],
         temperature=workload["temperature"],
@@ -61,27 +61,24 @@ def configure(workload: dict[str, Any], folder: str) -> GRPOConfig:
     )
 
 
-def time_rounds(workload: dict[str, Any]) -> dict[str, Any]:
+def time_rounds(model: PreTrainedModel, workload: dict[str, Any]) -> dict[str, Any]:
     system = {"role": "system", "content": workload["system"]}
-    rows = [
-        {"prompt": [system, {"role": "user", "content": text}]}
-        for text in workload["questions"]
-    ]
+    rows = [{"prompt": [system, {"role": "user", "content": text}]} for text in workload["questions"]]
     stopwatch = Stopwatch()
     with tempfile.TemporaryDirectory() as folder:
         trainer = GRPOTrainer(
-            model=workload["model"],
+            model=model,
             reward_funcs=alternate,
             args=configure(workload, folder),
             train_dataset=Dataset.from_list(rows),
             peft_config=LoraConfig(
-                r=workload["rank"],
-                lora_alpha=workload["rank"],
-                target_modules="all-linear",
+                r=workload["rank"], lora_alpha=workload["rank"], target_modules="all-linear"
             ),
             callbacks=[stopwatch],
         )
         trainer.train()
+    # Takes the adapter out of the model again.
+    trainer.model.unload()
 
     key = "completions/mean_length"
     lengths = [entry[key] for entry in trainer.state.log_history if key in entry]
@@ -93,16 +90,11 @@ def time_rounds(workload: dict[str, Any]) -> dict[str, Any]:
 
 def main(workload: dict[str, Any]) -> None:
     torch.set_num_threads(workload["threads"])
+    model = AutoModelForCausalLM.from_pretrained(workload["model"], dtype=workload["precision"])
     # One batch calls every kernel that a round does, in a fraction of its time.
-    problems = math.ceil(
-        workload["settings"]["per_device_train_batch_size"] / workload["group"]
-    )
-    time_rounds(
-        {**workload, "questions": workload["questions"][:problems], "rounds": 1}
-    )
-    # The first trainer's model must not count towards the peak of memory.
-    gc.collect()
-    print(json.dumps(time_rounds(workload)))
+    problems = math.ceil(workload["settings"]["per_device_train_batch_size"] / workload["group"])
+    time_rounds(model, {**workload, "questions": workload["questions"][:problems], "rounds": 1})
+    print(json.dumps(time_rounds(model, workload)))
 
 
 if __name__ == "__main__":
