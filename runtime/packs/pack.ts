@@ -57,9 +57,13 @@ async function writeDatabase(
   const [source, target] = [openReadOnly(workspace.databaseFile), openDatabase(file)];
   try {
     source.$client.exec('BEGIN');
+    // A file that is left unfinished is thrown away, so it needs no journal on disk.
+    target.$client.exec('PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF');
     // The copy writes the run's row once as it is, and deletes it.
     target.$client.pragma('secure_delete = ON');
-    const copy = await copyRun(source, runWithId(source, id), target, withoutNotify);
+    const copy = await withoutSearchIndex(target, () =>
+      copyRun(source, runWithId(source, id), target, withoutNotify, { isLive: true }),
+    );
     const kept = keptRounds(target, copy.id);
     const rounds = { all: kept, last: kept.slice(-1), none: [] as number[] }[choice];
     for (const row of keptCheckpoints(target, copy.id)) {
@@ -71,6 +75,18 @@ async function writeDatabase(
     source.$client.close();
     target.$client.close();
   }
+}
+
+/** Nothing searches a pack, and the workspace that unpacks it indexes the rollouts for itself. */
+async function withoutSearchIndex<T>({ $client: client }: Db, write: () => Promise<T>): Promise<T> {
+  const trigger = client.prepare<[], string>(
+    "SELECT sql FROM sqlite_schema WHERE name = 'rollout_search_insert'",
+  );
+  const definition = trigger.pluck().get() ?? '';
+  client.exec('DROP TRIGGER rollout_search_insert');
+  const written = await write();
+  client.exec(definition);
+  return written;
 }
 
 function relationsOf(db: Db, { parentId, sweepId }: Run): Pick<Manifest, 'parent' | 'sweep'> {
