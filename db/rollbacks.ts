@@ -44,18 +44,35 @@ export function recordRollback(db: Db, parent: Run, fork: Run, remedy: string): 
 
 /** The run, and then the fork that each rollback made from the one before. */
 export function rollbacksFrom(db: Db, runId: number): Run[] {
+  const run = runWithId(db, runId);
+  if (run.status !== 'cancelled') return [run];
   const fork = db
     .select({ id: runs.id })
     .from(runs)
     .innerJoin(events, and(eq(events.runId, runs.id), eq(events.key, START)))
     .where(eq(runs.parentId, runId))
     .get();
-  return [runWithId(db, runId), ...(fork ? rollbacksFrom(db, fork.id) : [])];
+  return [run, ...(fork ? rollbacksFrom(db, fork.id) : [])];
 }
 
 /** The run that goes on in this one's place: itself, unless it was rolled back. */
 export function latestOf(db: Db, runId: number): Run {
   return rollbacksFrom(db, runId).at(-1) as Run;
+}
+
+/**
+ * Each call gives `latestOf` each run. Most of a sweep waits or has ended, and polling it must stay cheap. So a run is
+ * read again only if it is running or its status has changed, and is otherwise the same object as before.
+ */
+export function latestReader(db: Db, runIds: number[]): () => Run[] {
+  const statuses = db.select({ id: runs.id, status: runs.status }).from(runs).prepare();
+  let latest = runIds.map((id) => latestOf(db, id));
+  return () => {
+    const statusOf = new Map(statuses.all().map(({ id, status }) => [id, status]));
+    const isAtRest = ({ id, status }: Run): boolean => status !== 'running' && status === statusOf.get(id);
+    latest = latest.map((run) => (isAtRest(run) ? run : latestOf(db, run.id)));
+    return latest;
+  };
 }
 
 /** The run that the user started: this one, unless a rollback made it. */

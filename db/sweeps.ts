@@ -1,5 +1,5 @@
 /** Sweeps. A sweep has no state of its own: it is its runs, and how many of them may go at once. */
-import { eq, inArray } from 'drizzle-orm';
+import { and, eq, inArray, type SQL } from 'drizzle-orm';
 import { atomically, type Db } from './connection.js';
 import { moveRun, runsWhere, type Run } from './runs.js';
 import { runs, sweeps } from './schema.js';
@@ -22,8 +22,18 @@ export function allSweeps(db: Db): Sweep[] {
 
 /** Empty if no sweep has that name. */
 export function runsOfSweep(db: Db, name: string): Run[] {
-  const named = db.select({ id: sweeps.id }).from(sweeps).where(eq(sweeps.name, name));
-  return runsWhere(db, inArray(runs.sweepId, named));
+  return runsWhere(db, inSweep(db, name));
+}
+
+/** Its oldest run. */
+export function firstOfVariant(db: Db, name: string, variant: string): Run | undefined {
+  const ofVariant = and(inSweep(db, name), eq(runs.variant, variant));
+  const first = db.select({ id: runs.id }).from(runs).where(ofVariant).orderBy(runs.id).limit(1);
+  return runsWhere(db, inArray(runs.id, first)).at(0);
+}
+
+function inSweep(db: Db, name: string): SQL {
+  return inArray(runs.sweepId, db.select({ id: sweeps.id }).from(sweeps).where(eq(sweeps.name, name)));
 }
 
 /** Starts queued runs, oldest first, wherever a sweep has room. The write lock is taken only if one has. */

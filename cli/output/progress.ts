@@ -21,6 +21,8 @@ interface Cursor {
 
 export class RunProgress {
   private readonly cursors = new Map<number, Cursor>();
+  /** A run that is handed over again as the same object has not changed. */
+  private readonly shown = new WeakSet<Run>();
 
   /** What happened before now is not shown, bar a new run's warnings. */
   constructor(
@@ -39,7 +41,8 @@ export class RunProgress {
   }
 
   show(runs: Run[]): void {
-    for (const run of runs) {
+    for (const run of runs.filter((other) => !this.shown.has(other))) {
+      this.shown.add(run);
       for (const line of this.newLines(run)) say(runs.length > 1 ? `${run.name}  ${line}` : line);
     }
     const running = runs.filter(({ status }) => status === 'running');

@@ -9,7 +9,7 @@ import { closedPhasesOf } from '../../db/phases.js';
 import { problemCount } from '../../db/problems.js';
 import { latestOf, originOf } from '../../db/rollbacks.js';
 import { findRun, moveRun, runWithId, updateRun, type Run } from '../../db/runs.js';
-import { runsOfSweep, saveSweep } from '../../db/sweeps.js';
+import { firstOfVariant, runsOfSweep, saveSweep } from '../../db/sweeps.js';
 import { EnginePool } from '../../engines/pool.js';
 import { InputError, UnavailableError } from '../../system/errors.js';
 import { asBegun, reviseExperiment } from '../../spec/file/load.js';
@@ -64,7 +64,7 @@ export async function checkSweep(root: string, plan: SweepPlan, reporter: Report
       const { pins } = await (workspace && fork
         ? inspectFork(workspace, fork.parent, { kind: 'training', round: fork.round, loaded }, options)
         : inspect(loaded, options));
-      if (workspace) requireSameInputs(workspace.db, plan, { variant, pins });
+      if (workspace) requireSameInputs(workspace.db, plan, variant, pins);
     } catch (error) {
       if (!(error instanceof UnavailableError)) throw inVariant(variant, error);
       reporter.say(`warning: Only the settings of ${variant} were checked. ${error.message}`);
@@ -165,7 +165,7 @@ async function createAll(
         : createRun(workspace, await inspect(loaded, { reporter, sources, pool }), creation, reporter);
     try {
       created.push(await create(plan));
-      requireSameInputs(workspace.db, plan, created[created.length - 1]);
+      requireSameInputs(workspace.db, plan, variant, created[created.length - 1].pins);
     } catch (error) {
       for (const run of created) await removeRun(workspace, run);
       throw inVariant(variant, error);
@@ -174,8 +174,9 @@ async function createAll(
 }
 
 /** The seeds of a variant are averaged, so its files must not have been edited between them. */
-function requireSameInputs(db: Db, plan: SweepPlan, { variant, pins }: Pick<Run, 'variant' | 'pins'>): void {
-  const first = originsOf(db, plan).find((run) => run.variant === variant);
+function requireSameInputs(db: Db, plan: SweepPlan, variant: string, pins: Run['pins']): void {
+  const oldest = firstOfVariant(db, plan.name, variant);
+  const first = oldest && originOf(db, oldest);
   const changed = first && changedKeys(first.pins, pins).find((key) => INPUTS.test(key));
   if (!first || changed === undefined) return;
   throw new InputError(

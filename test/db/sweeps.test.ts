@@ -1,5 +1,7 @@
 import { afterAll, describe, expect, it } from 'vitest';
-import { admitQueued, runsOfSweep, saveSweep } from '../../db/sweeps.js';
+import { latestReader, recordRollback } from '../../db/rollbacks.js';
+import { moveRun, updateRun } from '../../db/runs.js';
+import { admitQueued, firstOfVariant, runsOfSweep, saveSweep } from '../../db/sweeps.js';
 import { openOrCreateWorkspace } from '../../runtime/workspace.js';
 import { insertPlainRun } from '../support/plain-runs.js';
 import { Project } from '../support/project.js';
@@ -24,4 +26,34 @@ describe('admission', () => {
     admitQueued(db);
     expect(runsOfSweep(db, before).map(({ status }) => status)).toEqual(after.split(' '));
   });
+});
+
+it("finds a variant's oldest run, in its own sweep", () => {
+  const [other, own] = ['other', 'own'].map((name) => saveSweep(db, { name, concurrency: 1 }).id);
+  const places = [
+    [other, 'b'],
+    [own, 'a'],
+    [own, 'b'],
+    [own, 'b'],
+  ];
+  places.forEach(([sweepId, variant], at) => insertPlainRun(db, `member-${at}`, {}, { sweepId, variant }));
+  expect(firstOfVariant(db, 'own', 'b').name).toBe('member-2');
+  expect(firstOfVariant(db, 'own', 'c')).toBeUndefined();
+});
+
+it('polling reads again only the runs that go or have moved, and follows a rollback', () => {
+  const [going, next, last] = ['running', 'queued', 'queued'].map((status, at) =>
+    insertPlainRun(db, `polled-${at}`, {}, { status }),
+  );
+  const poll = latestReader(db, [going.id, next.id, last.id]);
+  const before = poll();
+  updateRun(db, going.id, { roundsDone: 1 });
+  moveRun(db, next.id, { from: ['queued'], to: 'completed' });
+  const after = poll();
+  expect(after).toMatchObject([{ roundsDone: 1 }, { status: 'completed' }, { status: 'queued' }]);
+  expect(after[2]).toBe(before[2]);
+
+  const fork = insertPlainRun(db, 'polled-fork', {}, { status: 'running', parentId: going.id });
+  recordRollback(db, going, fork, 'half the rate');
+  expect(poll().map(({ name }) => name)).toEqual(['polled-fork', 'polled-1', 'polled-2']);
 });
