@@ -1,6 +1,6 @@
 /** The charts of one run or several. The address says which metrics, and which stretch of rounds. */
 import type { VNode } from 'preact';
-import { useEffect, useMemo, useRef } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import { MAX_CHARTED, withQuery } from '../../links.js';
 import { amended, go } from '../address.js';
 import { visible } from '../format.js';
@@ -65,7 +65,7 @@ function Charts({ runs, data, collapses, query }: ChartsProps): VNode {
     added.current = metric;
     show([...shown, metric]);
   };
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (added.current !== shown.at(-1)) return;
     added.current = null;
     grid.current?.lastElementChild?.scrollIntoView({ block: 'center' });
