@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 import torch
 
 from .architecture import Architecture
+from .cpu_kernels import linear, suits_onednn
 from .errors import InputError, NonRetryableError
 from .messages import AdapterFile, AdapterShape
 
@@ -101,8 +102,10 @@ class Adapters:
         a, b = self.active.matrices[name]
         if a.dtype != output.dtype:
             a, b = a.to(output.dtype), b.to(output.dtype)
-        reduced = torch.nn.functional.linear(arguments[0].reshape(-1, a.shape[1]), a)
+        reduced = linear(arguments[0].reshape(-1, a.shape[1]), a)
         rows = output.reshape(-1, b.shape[0])
+        if torch.is_grad_enabled() and suits_onednn(reduced, b):
+            return (rows + linear(self.active.scale * reduced, b)).view(output.shape)
         add = rows.addmm if torch.is_grad_enabled() else rows.addmm_
         return add(reduced, b.T, alpha=self.active.scale).view(output.shape)
 

@@ -1,13 +1,12 @@
 """Spares what a choice among labels does not need: see `Sequence.isLabel` in engines/engine.ts."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from .architecture import layer_of
-from .cpu_kernels import faster_forwards, replacing
+from .cpu_kernels import replacing
 from .messages import TokenSequence
 from .micro_batches import MicroBatch
 from .network import Network
@@ -37,23 +36,18 @@ def label_scores(
     return scores.index_copy(0, later, log_probs)
 
 
-@contextmanager
-def reading_labels(network: Network, packing: Packing) -> Iterator[torch.Tensor]:
+def label_states(network: Network, packing: Packing) -> torch.Tensor:
     """
-    As `packing.states`, for a pass that goes backward within this. On a CPU it keeps what the layers below
-    the adapter make of each prompt, which training never changes. A GPU reads a whole batch in the time that
-    it would take for one prompt.
+    As `packing.states`. On a CPU it keeps what the layers below the adapter make of each prompt, which
+    training never changes. A GPU reads a whole batch in the time that it would take for one prompt.
     """
     adapter, layers = network.adapters.active, network.architecture.layers
     if adapter is None or network.device.type != "cpu":
-        yield packing.states(network)
-        return
+        return packing.states(network)
     first = min(layers.index(layer_of(projection)) for projection in adapter.matrices)
-    modules = [network.model.get_submodule(name) for name in layers]
-    frozen = modules[:first]
-    with replacing(faster_forwards(modules)):
-        is_kept = frozen and can_skip(network, frozen)
-        yield states_above(network, frozen, packing) if is_kept else packing.states(network)
+    frozen = [network.model.get_submodule(name) for name in layers[:first]]
+    is_kept = frozen and can_skip(network, frozen)
+    return states_above(network, frozen, packing) if is_kept else packing.states(network)
 
 
 def states_above(network: Network, frozen: list[Any], packing: Packing) -> torch.Tensor:

@@ -14,6 +14,7 @@ from torch.utils.checkpoint import checkpoint
 
 from .adapters import Adapters
 from .architecture import Architecture
+from .cpu_kernels import use_cpu_kernels
 from .devices import is_out_of_memory
 from .errors import InputError, first_line
 from .nf4 import keep_differentiable, load_options
@@ -56,6 +57,8 @@ class Network:
         #: Whether those can stand in for so many layers, once labels.py has found that out.
         self.skippable: dict[int, bool] = {}
         self.check_head()
+        if self.device.type == "cpu":
+            use_cpu_kernels(model)
         for index, name in enumerate(architecture.layers):
             self.wrap_layer(index, model.get_submodule(name))
         if vision:

@@ -1,18 +1,20 @@
 """
 Reads a micro-batch as one row without padding, in which each prompt stands once, followed by its completions.
+What all prompts begin with stands once too, and so does what the completions in one block begin with.
 
 All but attention treats tokens one by one, and needs only their positions. Attention is a function that is
 registered with transformers. It takes the row a block at a time, so no mask spans the row.
 """
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from .cpu_kernels import attend_by_products, suits_products
 from .devices import is_out_of_memory
 from .errors import first_line
 from .network import Network
@@ -29,35 +31,62 @@ Group = tuple[list[int], list[list[int]]]
 
 class Block(NamedTuple):
     tokens: int
-    is_prompt: bool = False
-    #: Added to the scores [tokens, prompt tokens + tokens]. None is plain causal attention.
-    mask: torch.Tensor | None = None
+    #: 0 for the start that all prompts share, 1 for the rest of a prompt, and 2 for completions. A block sees
+    #: the latest block of each lower depth.
+    depth: int
+    #: Added to the scores [tokens, earlier tokens + tokens]. None is plain causal attention.
+    mask: torch.Tensor | None
 
 
 class Packing:
-    def __init__(self, groups: Sequence[Group], dtype: torch.dtype, device: torch.device) -> None:
+    def __init__(
+        self, groups: Sequence[Group], dtype: torch.dtype, device: torch.device, *, apart: bool = False
+    ) -> None:
+        """With `apart`, groups share nothing, so that the row is their own rows laid end to end."""
         self.groups = groups
+        self.dtype, self.device = dtype, device
         self.ids: list[int] = []
         self.positions: list[int] = []
         #: For each completion in turn: the place of its prompt's last token, and those of its own tokens.
         self.outputs: list[int] = []
         self.blocks: list[Block] = []
+        shared = 0 if apart or len(groups) == 1 else shared_length([prompt[:-1] for prompt, _ in groups])
+        self.append([groups[0][0][:shared]], depth=0, position=0)
         for prompt, completions in groups:
-            self.append(prompt, 0)
-            last_of_prompt = len(self.ids) - 1
+            [[*_, last_of_prompt]] = self.append([prompt[shared:]], depth=1, position=shared)
+            places: dict[tuple[int, ...], list[int]] = {}
+            for run in runs_of(completions):
+                places.update(zip(map(tuple, run), self.append(run, 2, len(prompt)), strict=True))
             for completion in completions:
-                self.outputs += [last_of_prompt, *range(len(self.ids), len(self.ids) + len(completion))]
-                self.append(completion, len(prompt))
-            self.blocks.append(Block(len(prompt), is_prompt=True))
-            for lengths in block_lengths(completions):
-                # Attending from the prompt again costs less than a mask, which forgoes the causal kernels.
-                is_causal = len(lengths) == 1 and lengths[0] >= len(prompt)
-                mask = None if is_causal else mask_of(len(prompt), lengths, dtype, device)
-                self.blocks.append(Block(sum(lengths), mask=mask))
+                self.outputs += [last_of_prompt, *places[tuple(completion)]]
 
-    def append(self, ids: list[int], position: int) -> None:
-        self.ids += ids
-        self.positions += range(position, position + len(ids))
+    def append(self, run: list[list[int]], depth: int, position: int) -> list[list[int]]:
+        """Adds a block of sorted sequences that begin at `position`. Returns the places of their tokens."""
+        first = len(self.ids)
+        paths: list[list[int]] = []
+        for previous, ids in pairwise([[], *run]):
+            shared = shared_length([previous, ids])
+            own = range(len(self.ids), len(self.ids) + len(ids) - shared)
+            paths.append([*(paths[-1][:shared] if paths else []), *own])
+            self.ids += ids[shared:]
+            self.positions += range(position + shared, position + len(ids))
+        if tokens := len(self.ids) - first:
+            # Attending from earlier tokens again costs less than a mask, which forgoes the causal kernels.
+            is_causal = len(run) == 1 and tokens >= position
+            mask = None if is_causal else self.mask_of(paths, first, position)
+            self.blocks.append(Block(tokens, depth, mask))
+        return paths
+
+    def mask_of(self, paths: list[list[int]], first: int, earlier: int) -> torch.Tensor:
+        """A token sees the earlier blocks, and its own sequence up to itself."""
+        tokens = len(self.ids) - first
+        # In sorted order, the tokens that see one come right after it, up to the end of its last sequence.
+        last_to_see = {place - first: path[-1] - first for path in paths for place in path}
+        ends = torch.tensor([last_to_see[place] for place in range(tokens)]).to(self.device)
+        visible = (torch.arange(tokens, device=self.device)[:, None] <= ends).tril()
+        mask = torch.zeros(tokens, earlier + tokens, dtype=self.dtype, device=self.device)
+        mask[:, earlier:].masked_fill_(~visible, -torch.inf)
+        return mask
 
     def states(self, network: Network) -> torch.Tensor:
         """[outputs, width]. The network must use `PACKED_ATTENTION` until any backward pass has ended."""
@@ -66,23 +95,25 @@ class Packing:
         return states[0].index_select(0, network.tensor([self.outputs])[0])
 
 
-def block_lengths(completions: list[list[int]]) -> list[list[int]]:
-    blocks: list[list[int]] = []
-    for length in filter(None, map(len, completions)):
-        if blocks and sum(blocks[-1]) + length <= BLOCK_TOKENS:
-            blocks[-1].append(length)
+def shared_length(sequences: list[list[int]]) -> int:
+    """How many tokens all of them begin with."""
+    low, high = min(sequences), max(sequences)
+    return next((at for at, token in enumerate(low) if token != high[at]), len(low))
+
+
+def runs_of(completions: list[list[int]]) -> list[list[list[int]]]:
+    """Sorts them, which brings together those that begin alike, and cuts them into a run for each block."""
+    runs: list[list[list[int]]] = []
+    tokens = 0
+    for previous, ids in pairwise([[], *sorted(completions)]):
+        added = len(ids) - shared_length([previous, ids])
+        if runs and tokens + added <= BLOCK_TOKENS:
+            runs[-1].append(ids)
+            tokens += added
         else:
-            blocks.append([length])
-    return blocks
-
-
-def mask_of(prompt_tokens: int, lengths: list[int], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
-    """A token sees the prompt, and its own completion up to itself."""
-    owners = torch.tensor([index for index, length in enumerate(lengths) for _ in range(length)]).to(device)
-    visible = (owners[:, None] == owners[None, :]).tril()
-    mask = torch.zeros(len(owners), prompt_tokens + len(owners), dtype=dtype, device=device)
-    mask[:, prompt_tokens:].masked_fill_(~visible, -torch.inf)
-    return mask
+            runs.append([ids])
+            tokens = len(ids)
+    return runs
 
 
 def packed_attention(
@@ -100,24 +131,36 @@ def packed_attention(
     if any(options.get(name) is not None for name in UNSUPPORTED):
         raise NotImplementedError("This model's attention is not plain causal attention.")
     # Of CUDA's fused kernels, only the one without masks or float32 takes fewer key heads than query heads.
-    if (repeats := query.shape[1] // key.shape[1]) > 1:
+    if not query.is_cpu and (repeats := query.shape[1] // key.shape[1]) > 1:
         key, value = key.repeat_interleave(repeats, dim=1), value.repeat_interleave(repeats, dim=1)
     sizes = [block.tokens for block in packing.blocks]
     parts = zip(*(each.split(sizes, dim=2) for each in (query, key, value)), strict=True)
+    scale = query.shape[-1] ** -0.5 if scaling is None else scaling
 
     outputs = []
-    for block, (queries, keys, values) in zip(packing.blocks, parts, strict=True):
-        if block.is_prompt:
-            prompt_queries, prompt_keys, prompt_values = queries, keys, values
-        else:
-            keys, values = torch.cat([prompt_keys, keys], dim=2), torch.cat([prompt_values, values], dim=2)
-            if block.mask is None:
-                queries = torch.cat([prompt_queries, queries], dim=2)
-        mixed = scaled_dot_product_attention(
-            queries, keys, values, block.mask, is_causal=block.mask is None, scale=scaling
-        )
+    seen: dict[int, tuple[torch.Tensor, ...]] = {}
+    for block, part in zip(packing.blocks, parts, strict=True):
+        seen = {depth: each for depth, each in seen.items() if depth < block.depth} | {block.depth: part}
+        all_queries, keys, values = zip(*seen.values(), strict=True)
+        queries = joined(all_queries) if block.mask is None else all_queries[-1]
+        mixed = attend(queries, joined(keys), joined(values), block.mask, scale)
         outputs.append(mixed[:, :, -block.tokens :].transpose(1, 2))
     return torch.cat(outputs, dim=1), None
+
+
+def joined(parts: tuple[torch.Tensor, ...]) -> torch.Tensor:
+    return torch.cat(parts, dim=2) if len(parts) > 1 else parts[0]
+
+
+def attend(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor | None, scale: float
+) -> torch.Tensor:
+    """Each is [1, heads, tokens, width]. Without a mask it is causal."""
+    if suits_products(key):
+        return attend_by_products(query, key, value, mask, scale)
+    return scaled_dot_product_attention(
+        query, key, value, mask, is_causal=mask is None, scale=scale, enable_gqa=query.shape[1] > key.shape[1]
+    )
 
 
 AttentionInterface.register(PACKED_ATTENTION, packed_attention)

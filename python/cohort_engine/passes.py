@@ -3,10 +3,11 @@
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
-from .labels import first_tokens, label_scores, reading_labels
+from .labels import first_tokens, label_scores, label_states
 from .loss import TOTALS, TokenTerms, token_losses
 from .messages import TokenSequence, UpdateRequest
 from .micro_batches import MicroBatch
@@ -14,8 +15,9 @@ from .network import PADDING, Network
 from .packing import PACKED_ATTENTION, Packing, groups_of
 from .user_loss import UserLoss
 
-#: 64 MiB in float32 by default. A GPU needs 1 GiB, or some thousand tokens, to be kept busy.
-LOGITS_PER_CHUNK = 2**24
+#: Under 32 MiB in float32, above which malloc asks the system for fresh pages each time. A GPU needs 1 GiB,
+#: or some thousand tokens, to be kept busy.
+LOGITS_PER_CHUNK = 8_000_000
 LOGITS_PER_CUDA_CHUNK = 2**28
 #: What an idle rank reads, since under FSDP a pass is a series of collective calls.
 FILLER: TokenSequence = {"promptIds": array("i", [PADDING]), "tokenIds": array("i", [PADDING])}
@@ -36,7 +38,7 @@ def log_probs_of(
                 network, states[chunk], targets[chunk], firsts[chunk], temperature
             )
             continue
-        distribution = distributions(network, states[chunk], temperature)
+        distribution = distributions(network.logits(states[chunk]), temperature)
         log_probs[chunk] = distribution.gather(1, targets[chunk, None])[:, 0]
     return log_probs
 
@@ -68,12 +70,13 @@ def backward_micro_batch(
                 network, chunk_states, targets[chunk], firsts[chunk], request["temperature"]
             )
             return token_losses(scores, terms[chunk], request["loss"], sampler_correction=False)[0].sum()
-        distribution = distributions(network, chunk_states, request["temperature"])
-        log_probs = distribution.gather(1, targets[chunk, None])[:, 0]
+        bonus = request["loss"]["entropyBonus"]
+        log_probs, entropies = TokenMeasures.apply(  # type: ignore[no-untyped-call]
+            network.logits(chunk_states), targets[chunk], request["temperature"], bonus != 0
+        )
         losses, sums = token_losses(log_probs, terms[chunk], request["loss"], request["samplerCorrection"])
         totals.add_(sums)
-        if bonus := request["loss"]["entropyBonus"]:
-            entropies = -(distribution.exp() * distribution).sum(dim=-1)
+        if bonus:
             losses = losses - bonus * terms.weights[chunk] * entropies
         return losses.sum()
 
@@ -118,13 +121,10 @@ def completion_states(
         0
     ]
     if batch.layout == "packed":
-        packing = Packing(groups_of(pairs), network.architecture.dtype, network.device)
+        is_label = bool(members[0].get("isLabel"))
+        packing = Packing(groups_of(pairs), network.architecture.dtype, network.device, apart=is_label)
         with network.attention(PACKED_ATTENTION):
-            if members[0].get("isLabel"):
-                with reading_labels(network, packing) as states:
-                    yield states, targets
-            else:
-                yield packing.states(network), targets
+            yield label_states(network, packing) if is_label else packing.states(network), targets
         return
 
     # Padding on the right needs no mask.
@@ -137,9 +137,37 @@ def completion_states(
     yield torch.cat([row[span] for row, span in zip(states, spans, strict=True)])[: len(targets)], targets
 
 
-def distributions(network: Network, states: torch.Tensor, temperature: float) -> torch.Tensor:
-    logits = network.logits(states)
+def distributions(logits: torch.Tensor, temperature: float) -> torch.Tensor:
     return torch.log_softmax(logits if temperature in (0, 1) else logits / temperature, dim=-1)
+
+
+class TokenMeasures(torch.autograd.Function):
+    """
+    From logits [tokens, vocabulary] to each target's log-probability and, if asked, each entropy. The way
+    back works in place, where autograd would make four more tensors of that size.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any, logits: torch.Tensor, targets: torch.Tensor, temperature: float, with_entropies: bool
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+        distribution = distributions(logits, temperature)
+        entropies = -(distribution.exp() * distribution).sum(dim=-1) if with_entropies else None
+        context.save_for_backward(distribution, targets, entropies)
+        context.temperature = temperature or 1
+        return distribution.gather(1, targets[:, None])[:, 0], entropies
+
+    @staticmethod
+    def backward(context: Any, by_log_prob: torch.Tensor, by_entropy: torch.Tensor) -> Any:
+        distribution, targets, entropies = context.saved_tensors
+        slopes = by_log_prob[:, None] / context.temperature
+        # Each logit's slope is its probability times this, and the target's has `slopes` more.
+        factors = -slopes
+        if entropies is not None:
+            factors = factors - (distribution + entropies[:, None]) * (
+                by_entropy[:, None] / context.temperature
+            )
+        return distribution.exp_().mul_(factors).scatter_add_(1, targets[:, None], slopes), None, None, None
 
 
 def chunks(network: Network, tokens: int) -> Iterator[slice]:

@@ -24,6 +24,10 @@ from .serve import Reporter
 from .user_loss import UserLoss, user_loss_in
 
 MICRO_BATCH_TOKENS = {"cpu": 2048, "mps": 2048, "cuda": 16384}
+#: On a CPU the budget is lowered to what needs no checkpoints, but no further than these allow: with fewer
+#: rows products are slow, and a group that is cut in two has its prompt read twice.
+FEWEST_TOKENS = 512
+PROMPTS_PER_BUDGET = 6
 #: What the activations of layers that are not checkpointed may take: a share of what is free on a GPU, and
 #: elsewhere a fixed amount.
 ACTIVATION_SHARE = 0.4
@@ -66,7 +70,7 @@ class Update:
         self.request = request
         self.ranks = ranks
         self.reporter = reporter
-        self.budget = request.get("microBatchTokens") or MICRO_BATCH_TOKENS[self.network.device.type]
+        self.budget = request.get("microBatchTokens") or self.default_budget()
         #: For each step.
         self.plans = [self.plan(batch) for batch in request["batches"]]
         self.everything = [work for plan in self.plans for work in plan]
@@ -100,6 +104,19 @@ class Update:
             steps.append(self.step(batch, plan, began))
             began = time.perf_counter()
         return steps
+
+    def default_budget(self) -> int:
+        """
+        A CPU loses time if it has to checkpoint layers, and gains nothing from a large micro-batch. Full
+        weights do gain, since FSDP gathers and reduces them for each.
+        """
+        architecture, device = self.network.architecture, self.network.device
+        most = MICRO_BATCH_TOKENS[device.type]
+        if device.type != "cpu" or self.network.head.weight.requires_grad:
+            return most
+        fitting = ACTIVATION_BYTES // (len(architecture.layers) * architecture.activation_bytes())
+        prompts = [len(each["promptIds"]) for batch in self.request["batches"] for each in batch["sequences"]]
+        return min(most, max(fitting, FEWEST_TOKENS, PROMPTS_PER_BUDGET * max(prompts, default=0)))
 
     def plan(self, batch: Batch) -> list[Work]:
         sequences = batch["sequences"]

@@ -157,17 +157,20 @@ describe('an adapter', () => {
     }
   });
 
-  it("reads a group's prompt once, and no padding", async () => {
+  it('reads once what its sequences begin with, and no padding', async () => {
     writeFileSync(tokensRead, '');
     await updated(engines[1], training(adapter, sequences));
-    const prompts = new Set(sequences.map(({ promptIds }) => promptIds));
-    // A completion's last token predicts nothing.
-    const needed = [
-      ...[...prompts].map((ids) => ids.length),
-      ...sequences.map(({ tokenIds }) => tokenIds.length - 1),
-    ];
-    expect(prompts.size).toBe(3);
-    expect(sum(readFileSync(tokensRead, 'utf8').split('\n').map(Number))).toBe(sum(needed));
+    const beginnings = new Set(
+      sequences.flatMap(({ promptIds, tokenIds }, index) => {
+        // A completion's last token predicts nothing, and a long one has a block to itself.
+        const own = [...tokenIds.subarray(0, -1)].map((id) =>
+          tokenIds.length > 256 ? `${index}:${id}` : id,
+        );
+        return [...promptIds, ...own].map((_, at, row) => row.slice(0, at + 1).join());
+      }),
+    );
+    expect(new Set(sequences.map(({ promptIds }) => promptIds)).size).toBe(3);
+    expect(sum(readFileSync(tokensRead, 'utf8').split('\n').map(Number))).toBe(beginnings.size);
   });
 });
 
