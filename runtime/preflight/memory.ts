@@ -38,6 +38,8 @@ export const CUDA_CONTEXT_BYTES = 600e6;
 const LOGIT_BYTES = { cpu: 200e6, gpu: 3.2e9 };
 /** The most that the built-in sampler's cache takes of the host's memory. */
 const CPU_CACHE_BYTES = 2 * 2 ** 30;
+/** On a CPU it keeps a second copy of a model of this size. As in its packed_weights.py. */
+const PACKED_BYTES = { least: 2 ** 22, most: 2 ** 31 };
 /** The `torch` engine leaves idle models on a GPU while they take less than this share of it. */
 const IDLE_SHARE = { whole: 0.15, sharded: 0.25 };
 /** Under an adapter, a base that takes more of a GPU is sharded. As in python/cohort_engine/large_base.py. */
@@ -159,7 +161,7 @@ function inOneProcess(use: Footprint, other = use): Footprint {
 }
 
 function sampling({ policy, descriptions, longestSequence, ownsWeights }: Workload): Footprint {
-  const { engine, devices, vllm } = policy.sampler;
+  const { engine, devices, precision, vllm } = policy.sampler;
   if (engine === 'vllm') {
     const use = { device: devices[0], tokens: longestSequence, fullWeights: ownsWeights };
     const { awake, asleep, host } = vllmMemory(descriptions.sampler, {
@@ -174,8 +176,11 @@ function sampling({ policy, descriptions, longestSequence, ownsWeights }: Worklo
   const { perSampledToken, workingLimit = CPU_CACHE_BYTES } = descriptions.sampler.memory;
   const one = perSampledToken * longestSequence;
   const group = Math.min(one * policy.sampling.group, workingLimit);
+  if (engine !== 'torch') return footprintOn(policy.sampler, loaded, group);
+  const isPacked =
+    devices[0] === 'cpu' && precision !== 'nf4' && loaded >= PACKED_BYTES.least && loaded < PACKED_BYTES.most;
   // The built-in sampler runs as many rollouts at once as fit, but cannot do with less than one.
-  return footprintOn(policy.sampler, loaded, engine === 'torch' ? Math.max(one, group) : group);
+  return footprintOn(policy.sampler, isPacked ? 2 * loaded : loaded, Math.max(one, group));
 }
 
 function adapterTraining(workload: Workload, gpus: Gpu[]): Footprint {

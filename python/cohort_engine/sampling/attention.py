@@ -6,23 +6,26 @@ a page ends. Rollouts then share all their prompt's pages, and none has to be co
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import embedding_bag, scaled_dot_product_attention
 from transformers import AttentionInterface
 
 #: Tokens in a page.
 PAGE = 16
-#: Without a kernel of our own, pages are copied together before they are read: this much at a time, which
-#: stays in a CPU's cache.
-GATHERED_BYTES = 2**20
+#: Without a kernel of our own, keys are copied together before they are read: this many numbers at a time,
+#: which stay in a CPU's cache.
+GATHERED_VALUES = 2**19
 #: Under this name, each call of the model must bring an `attend`.
 PAGED_ATTENTION = "cohort_sampling"
 
 #: From a layer, its queries, keys and values [tokens, heads, width] and a scale, to [tokens, heads, width].
 Attend = Callable[[torch.nn.Module, torch.Tensor, torch.Tensor, torch.Tensor, float], torch.Tensor]
+#: From a step's queries [rows, heads, width], a layer's pages of keys and values and a scale, to the same.
+ReadPages = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, float], torch.Tensor]
 
 
 def pages_for(tokens: int) -> int:
@@ -45,7 +48,7 @@ class PagedCache:
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """A token's slot is its page times PAGE, plus its place in that page. Returns the layer's pages."""
         if layer not in self.layers:
-            # Zeros, because a masked NaN would still spread through `attend_with_torch`.
+            # Zeros, because a masked NaN would still spread through `torch_reader`.
             self.layers[layer] = (
                 key.new_zeros(self.pages, PAGE, *key.shape[1:]),
                 value.new_zeros(self.pages, PAGE, *value.shape[1:]),
@@ -89,54 +92,62 @@ def step_attention(
     """For one token in each row, at `positions` [rows]. `table` [rows, pages] lists each row's pages."""
     places = starts + positions
     slots = table.gather(1, (places // PAGE)[:, None])[:, 0].long() * PAGE + places % PAGE
-    ends = (places + 1).int()
-    read_pages = page_reader(table.device)
+    read_pages = page_reader(table, starts, (places + 1).int())
 
     def attend(
         layer: torch.nn.Module, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float
     ) -> torch.Tensor:
-        keys, values = cache.write(layer, slots, key, value)
-        return read_pages(query, keys, values, table, starts, ends, scale)
+        return read_pages(query, *cache.write(layer, slots, key, value), scale)
 
     return attend
 
 
-def page_reader(device: torch.device) -> Callable[..., torch.Tensor]:
-    if device.type != "cuda":
-        return attend_with_torch
+def page_reader(table: torch.Tensor, starts: torch.Tensor, ends: torch.Tensor) -> ReadPages:
+    """Each row attends to the places from `starts` to `ends` in its pages."""
+    return (triton_reader if table.is_cuda else torch_reader)(table, starts, ends)
+
+
+def triton_reader(table: torch.Tensor, starts: torch.Tensor, ends: torch.Tensor) -> ReadPages:
     # Triton comes only with PyTorch's CUDA builds.
     from .kernels import attend_with_triton
 
-    return attend_with_triton
+    return lambda query, keys, values, scale: attend_with_triton(
+        query, keys, values, table, starts, ends, scale
+    )
 
 
-def attend_with_torch(
-    query: torch.Tensor,
-    keys: torch.Tensor,
-    values: torch.Tensor,
-    table: torch.Tensor,
-    starts: torch.Tensor,
-    ends: torch.Tensor,
-    scale: float,
-) -> torch.Tensor:
-    """Each row of `query` [rows, heads, width] attends to the places from `starts` to `ends` in its pages."""
-    rows, heads, _ = query.shape
+def torch_reader(table: torch.Tensor, starts: torch.Tensor, ends: torch.Tensor) -> ReadPages:
+    """What is the same in every layer is worked out once."""
     places = torch.arange(table.shape[1] * PAGE, device=table.device)
-    live = (places >= starts[:, None]) & (places < ends[:, None])
-    # The heads that share a key head take the place of a sequence of queries, so keys are not repeated.
-    grouped = query.unflatten(1, (keys.shape[2], -1))
+    slots = table[:, places // PAGE].long() * PAGE + places % PAGE
+    mask = torch.where((places >= starts[:, None]) & (places < ends[:, None]), 0.0, -torch.inf)[:, None, None]
 
-    def gather(pages: torch.Tensor, part: torch.Tensor) -> torch.Tensor:
-        return pages.index_select(0, part.flatten()).view(len(part), -1, *pages.shape[2:]).transpose(1, 2)
+    @lru_cache
+    def vectors(heads: int, key_heads: int) -> torch.Tensor:
+        """[rows x heads, places]: which of the vectors in the cache each query reads."""
+        key_head = torch.arange(heads, device=table.device) // (heads // key_heads)
+        return (slots[:, None] * key_heads + key_head[:, None]).flatten(0, 1)
 
-    size = max(1, GATHERED_BYTES // (table.shape[1] * keys[0].nbytes))
-    outputs = [
-        scaled_dot_product_attention(queries, gather(keys, part), gather(values, part), mask, scale=scale)
-        for queries, part, mask in zip(
-            grouped.split(size), table.split(size), live[:, None, None].split(size), strict=True
+    def scores(queries: torch.Tensor, keys: torch.Tensor, pages: torch.Tensor) -> torch.Tensor:
+        gathered = keys.index_select(0, pages.flatten()).view(len(pages), -1, *keys.shape[2:]).transpose(1, 2)
+        return queries @ gathered.to(torch.float32, memory_format=torch.contiguous_format).mT
+
+    def read(query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
+        rows, heads, width = query.shape
+        key_heads = keys.shape[2]
+        # The heads that share a key head stand in one matrix, so keys are not repeated.
+        grouped = query.float().unflatten(1, (key_heads, -1))
+        size = max(1, GATHERED_VALUES // (len(places) * key_heads * width))
+        parts = zip(grouped.split(size), table.split(size), strict=True)
+        all_scores = torch.cat([scores(queries, keys, pages) for queries, pages in parts])
+        weights = mask.add(all_scores, alpha=scale).softmax(dim=-1).flatten(0, 2).to(values.dtype)
+        # This sums the weighted values where they lie.
+        mixed = embedding_bag(
+            vectors(heads, key_heads), values.flatten(0, 2), mode="sum", per_sample_weights=weights
         )
-    ]
-    return torch.cat(outputs).reshape(rows, heads, -1)
+        return mixed.view(rows, heads, -1)
+
+    return read
 
 
 def registered_attention(

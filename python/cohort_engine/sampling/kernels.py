@@ -109,7 +109,7 @@ def attend_with_triton(
     ends: torch.Tensor,
     scale: float,
 ) -> torch.Tensor:
-    """The same as `attend_with_torch`. All tensors but the query must be contiguous."""
+    """As `torch_reader` reads. All tensors but the query must be contiguous."""
     rows, heads, width = query.shape
     _, page, key_heads, _ = keys.shape
     if values.shape != keys.shape:

@@ -1,6 +1,7 @@
 """Chooses between the fast path and the plain loop, and holds the fast path's memory between calls."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 
@@ -10,6 +11,7 @@ from ..network import Network
 from .attention import PAGE, PAGED_ATTENTION
 from .decoder import Decoder
 from .graphs import CaptureError, Graphs
+from .packed_weights import PackedWeights
 from .plain import sample_plainly
 from .rollouts import Prompt, Rollout, Settings
 from .scheduler import Limits, Scheduler, cache_pages
@@ -42,6 +44,7 @@ class Sampler:
         self.warn = warn
         self.limits = limits_for(network)
         self.decoder: Decoder | None = None
+        self.packed = PackedWeights(network)
         #: Why the plain loop is used. Each call repeats it, because one process may serve several runs.
         self.fallback = why_plain(network.architecture.config) or self.why_check_fails()
 
@@ -83,7 +86,9 @@ class Sampler:
             self.sleep()
         if self.decoder is None:
             self.decoder = Decoder(self.network, self.limits.rows, pages, self.new_graphs())
-        with self.network.attention(PAGED_ATTENTION):
+        # It spares each operation some bookkeeping, which a CUDA graph spares anyway.
+        mode = torch.inference_mode() if self.network.device.type == "cpu" else nullcontext()
+        with self.network.attention(PAGED_ATTENTION), self.packed.computing(), mode:
             Scheduler(self.decoder, rollouts, limits, pages).run(settings, self.end_tokens)
 
     def new_graphs(self) -> Graphs | None:
@@ -113,7 +118,7 @@ class Sampler:
 
     def why_check_fails(self) -> str | None:
         try:
-            error = self_check(self.network, self.new_graphs())
+            error = self_check(self.network, self.packed, self.new_graphs())
         except Exception as failure:
             if is_out_of_memory(failure):
                 raise

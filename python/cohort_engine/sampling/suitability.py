@@ -12,6 +12,7 @@ from ..network import Network
 from .attention import PAGED_ATTENTION, pages_for, start_of
 from .decoder import SCRATCH_PAGE, Decoder, RowInput
 from .graphs import Graphs
+from .packed_weights import PackedWeights
 
 FULL_ATTENTION = {"full_attention", "attention"}
 #: The self-check's sequences: within a page, across pages, and across the kernel's blocks.
@@ -61,7 +62,7 @@ def unsuited_feature(config: Any) -> str | None:
 
 
 @torch.no_grad()
-def self_check(network: Network, graphs: Graphs | None) -> float:
+def self_check(network: Network, packed: PackedWeights, graphs: Graphs | None) -> float:
     """The fast path's relative error in the last layer's states, under an adapter that is not zero."""
     architecture = network.architecture
     shape: AdapterShape = {"projections": architecture.projections, "rank": 8, "scale": 1}
@@ -75,7 +76,7 @@ def self_check(network: Network, graphs: Graphs | None) -> float:
         expected = torch.stack(
             [network.read(network.tensor([ids]))[0][0, -CHECKED_STEPS:] for ids in sequences]
         )
-        with network.attention(PAGED_ATTENTION):
+        with network.attention(PAGED_ATTENTION), packed.computing():
             states = last_states(network, sequences, graphs)
     return float((states.float() - expected.float()).norm() / expected.float().norm())
 

@@ -243,7 +243,7 @@ def kernel():
             output = kernels.attend_with_triton(query, keys, values, table, starts, ends.int(), 0.3)
         errors.append(float((output - torch.stack(expected)).abs().max()))
 
-    reader = patch.object(attention, "page_reader", return_value=kernels.attend_with_triton)
+    reader = patch.object(attention, "page_reader", attention.triton_reader)
     with reader, patch.object(kernels, "MOST_SPLITS", 1):
         sampler, warnings = sampler_of(network_of("llama"))
         rollouts = compared(sampler, groups(lengths=(70,), size=2, max_tokens=3))
@@ -271,15 +271,15 @@ def fallbacks():
         rollouts = compared(sampler, groups(lengths=(2, 20), size=2, max_tokens=6))
         return {"warnings": warnings, "isFast": sampler.fallback is None, **rollouts}
 
-    def newest_token_only(query, keys, values, table, _starts, ends, scale):
-        return attention.attend_with_torch(query, keys, values, table, ends - 1, ends, scale)
+    def newest_token_only(table, _starts, ends):
+        return attention.torch_reader(table, ends - 1, ends)
 
     llama = network_of("llama")
     results = {
         "window": outcome(*sampler_of(network_of("mistral", sliding_window=4))),
         "recurrent": outcome(*sampler_of(network_of("lfm2", layer_types=["conv", "full_attention"]))),
     }
-    with patch.object(attention, "page_reader", return_value=newest_token_only):
+    with patch.object(attention, "page_reader", newest_token_only):
         results["wrong"] = outcome(*sampler_of(llama))
     checked = sampler_of(llama, kind=RecordingSampler)
     with patch.object(RecordedGraphs, "capture", side_effect=CaptureError("no graph today")):
