@@ -130,7 +130,8 @@ class Rehearsal:
             "nextKey": "",
             "momenta": {},
             "batches": [{"rate": 1e-6, "divisor": tokens * len(sequences), "sequences": sequences}],
-            "temperature": 1,
+            # Any but 1 takes one more copy of the logits.
+            "temperature": 0.7,
             "samplerCorrection": True,
             "loss": {
                 "objective": "clip",
