@@ -3,7 +3,7 @@
  * the workspace if no other does, or when the other one ends.
  */
 import { atomically } from '../db/connection.js';
-import { latestOf, rollbacksFrom } from '../db/rollbacks.js';
+import { latestOf, latestReader, rollbacksFrom } from '../db/rollbacks.js';
 import { interruptRunning, type Run } from '../db/runs.js';
 import type { SpareEngines } from '../engines/child/spares.js';
 import { isDiskFull } from '../system/errors.js';
@@ -46,8 +46,8 @@ export async function superviseRuns(
 ): Promise<Run[]> {
   const { db, root } = workspace;
   const { reporter, spares, signal } = options;
-  const poll = (): Run[] => {
-    const runs = runIds.map((id) => latestOf(db, id));
+  const poll = (read: () => Run[]): Run[] => {
+    const runs = read();
     options.onPoll(runs);
     return runs;
   };
@@ -58,8 +58,9 @@ export async function superviseRuns(
 
   let hosting: Hosting | null = null;
   try {
+    const readChanged = latestReader(db, runIds);
     while (!signal.aborted) {
-      const runs = poll();
+      const runs = poll(readChanged);
       if (!runs.some(({ status }) => UNDER_WAY.includes(status))) break;
       if (hosting?.failure) throw hosting.failure;
       hosting ??= takeOver(workspace, runs, { reporter, spares, ...options.listening });
@@ -81,7 +82,7 @@ export async function superviseRuns(
   // If the disk was too full to record the pause, the runs still say that they are running.
   const stopped = (run: Run): Run =>
     hosting && run.status === 'running' ? { ...run, status: 'interrupted' } : run;
-  return poll().map(stopped);
+  return poll(() => runIds.map((id) => latestOf(db, id))).map(stopped);
 }
 
 /** Only looks on. It ends when the run does, when its host dies, or at the signal. */
