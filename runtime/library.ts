@@ -184,10 +184,13 @@ export function query<Row = Record<string, unknown>>(
   const db = openReadOnly(workspace.databaseFile);
   try {
     const { columns, rows } = queryRows(db, { sql, run: options.run && runNamed(db, options.run).name });
-    return Array.from(
-      rows,
-      (row) => Object.fromEntries(columns.map((column, at) => [column, plainValue(row[at])])) as Row,
-    );
+    // Copying an object of the right shape is faster than building one from its entries.
+    const blank = Object.fromEntries(columns.map((column): [string, unknown] => [column, null]));
+    return Array.from(rows, (values) => {
+      const row = { ...blank };
+      columns.forEach((column, at) => (row[column] = plainValue(values[at])));
+      return row as Row;
+    });
   } finally {
     db.$client.close();
     workspace.db.$client.close();
