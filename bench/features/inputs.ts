@@ -25,14 +25,14 @@ export const SIZES = {
   history: { usual: 20_000, unit: 'rollouts' },
   sweep: { usual: 10, unit: 'runs' },
   round: { usual: 4, unit: 'problems a round' },
-  questions: { usual: 100, unit: 'questions' },
+  questions: { usual: 50, unit: 'questions' },
   model: { usual: 1_000_000, unit: 'weights' },
 } satisfies Record<string, Size>;
 
 export const TRAINED_ROUNDS = 6;
 
 const HISTORY = { problems: 32, rolloutsPerProblem: 16, pool: 1024, roundsPerCommit: 50 };
-const SWEEP = { seeds: 5, rounds: 30 };
+const SWEEP = { seeds: 5, rounds: 20 };
 /** A tiny model has this many weights for each dimension of its attention heads. */
 const WEIGHTS_PER_HEAD_DIMENSION = 768;
 
