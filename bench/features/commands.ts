@@ -28,8 +28,11 @@ export const LOAD_DATASET_AGAIN = pythonPeer('load_dataset, again', 'datasets', 
   return [await planned(inputs), 'load_dataset'];
 });
 
-/** Both policies answer each question four times. */
-export const GENERATE = pythonPeer("transformers' generate", 'transformers', async (inputs) => [
+/**
+ * Both policies answer each question four times, in transformers. With tiny models most of this peer's time is the
+ * import of PyTorch, so its ratio says nothing of how fast either samples. `npm run bench` measures that.
+ */
+export const GENERATE = pythonPeer('import transformers and generate', 'transformers', async (inputs) => [
   await trained(inputs),
   ...['generate', 'questions.jsonl', '4', 'a', 'b'],
 ]);
@@ -162,7 +165,7 @@ const UNDERSTAND: Entry[] = [
   {
     ...reading('sample', (inputs) => inputs.trainedLargerModel(), 'sample', 'tiny', PROMPT, '--policy', 'a'),
     size: SIZES.model,
-    peer: pythonPeer("transformers' generate", 'transformers', async (inputs) => {
+    peer: pythonPeer('import transformers and generate', 'transformers', async (inputs) => {
       const folder = await inputs.trainedLargerModel();
       await writeRows(join(folder, 'prompt.jsonl'), 1, () => ({ problem: PROMPT }));
       return [folder, 'generate', 'prompt.jsonl', '1', 'a'];
@@ -191,7 +194,7 @@ const TAKE_ELSEWHERE: Entry[] = [
         'merged',
         '--merge',
       ),
-    peer: pythonPeer("PEFT's merge_and_unload", 'peft', async (inputs) => {
+    peer: pythonPeer('import PEFT and merge', 'peft', async (inputs) => {
       const folder = await inputs.trainedLargerModel();
       await cohort(folder, 'export', 'tiny', '--policy', 'a', '--out', 'adapter');
       return [folder, 'merge'];

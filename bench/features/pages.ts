@@ -1,6 +1,7 @@
 /**
  * The entries of the dashboard's pages. Each is a first visit in headless Chromium, to a new `cohort ui`. It lasts, by
  * the page's own clock, from the start of navigation until all requests are answered and the last change is drawn.
+ * What a page asks for later is left out, such as the collapse flags in the list of runs and on a sweep's page.
  */
 import { join } from 'node:path';
 import type { Browser } from 'playwright-core';
