@@ -1,7 +1,7 @@
 /** Compiles the source into dist/. Types are checked apart, by `npm run typecheck`. */
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { chmodSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -31,6 +31,8 @@ const INLINED_LIBRARIES = [
 /** Some of those are CommonJS. */
 const DEFINE_REQUIRE =
   "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);";
+
+const OLD_CHUNKS_KEPT_MS = 14 * 24 * 3600 * 1000;
 
 const PAGE = inProject('dashboard/page/');
 const PAGE_LIBRARIES = ['preact', 'uplot'];
@@ -74,10 +76,13 @@ function writeLicences(inputs) {
   writeFileSync(inProject('dist/LICENSES.txt'), notices.flat().join('\n\n'));
 }
 
-/** The folder is not emptied beforehand, since a run may be going on from it. */
+/** A run that is going on from this folder may yet import a chunk of its own build, so those stay for a while. */
 function removeAllBut(outputs) {
   const ignore = [...outputs, 'dist/dashboard/assets', 'dist/workflows'];
-  for (const file of globSync('dist/**/*.js', { cwd: inProject(''), ignore, absolute: true })) rmSync(file);
+  const isPacking = ['pack', 'publish'].includes(process.env.npm_command);
+  for (const file of globSync('dist/**/*.js', { cwd: inProject(''), ignore, absolute: true })) {
+    if (isPacking || Date.now() - statSync(file).mtimeMs > OLD_CHUNKS_KEPT_MS) rmSync(file);
+  }
 }
 
 /** For the build's id. The bundle cannot serve, since it differs between two installs of one commit. */
