@@ -3,7 +3,7 @@ import { identityOf, savePort } from '../../db/identity.js';
 import { interruptRunning, recordHeartbeat } from '../../db/runs.js';
 import { InputError } from '../../system/errors.js';
 import { notifyForUnfollowed } from '../notify.js';
-import { clusterEndpoint, connectTo } from '../temporal/connection.js';
+import { clusterEndpoint, connectTo, type Link } from '../temporal/connection.js';
 import { firstFreePort, likelyPorts, LOOPBACK } from '../temporal/ports.js';
 import { temporalProgram } from '../temporal/program.js';
 import { LocalServer, type Listening } from '../temporal/server.js';
@@ -59,15 +59,17 @@ async function coordinateLocally(
 ): Promise<void> {
   const program = await temporalProgram(options.reporter);
   const server = new LocalServer(program, await whereToListen(workspace, options));
-  // Temporal's libraries take nearly as long to load as its server to start, so they load meanwhile.
-  const { coordinate } = await import('./coordinate.js');
-  const link = await server.connect();
+  let link: Link | undefined;
   try {
+    // Temporal's libraries take nearly as long to load as its server to start, so they load meanwhile.
+    const { coordinate } = await import('./coordinate.js');
+    link = await server.connect();
     await coordinate(workspace, link, options, signal);
   } catch (error) {
-    if (link.isAlive()) throw error;
+    if (!link || link.isAlive()) throw error;
   } finally {
-    if (!link.isAlive()) options.reporter.say('The Temporal server died or fell silent. Starting another.');
+    if (link && !link.isAlive())
+      options.reporter.say('The Temporal server died or fell silent. Starting another.');
     await server.stop();
   }
 }

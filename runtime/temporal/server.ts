@@ -79,6 +79,8 @@ export class LocalServer {
 
   /** Waits until it answers. If it never does, it is stopped. */
   async connect(): Promise<Link> {
+    // A library that fails to load must not pass for a server that is not up yet.
+    await import('./native.js');
     const deadline = Date.now() + START_LIMIT_MS;
     while (this.child.alive && Date.now() < deadline) {
       const link = await unlessLate(this.tryToConnect(), CALL_LIMIT_MS).catch(() => setTimeout(20, null));
