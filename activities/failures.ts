@@ -13,9 +13,14 @@ export function withSortedErrors<Args extends unknown[], Result>(
   return (...args) =>
     activity(...args).catch((error: unknown) => {
       const failure = sorted(error);
-      if (!(failure instanceof ApplicationFailure && failure.nonRetryable)) onSetback?.(messageOf(failure));
+      if (willBeRetried(error)) onSetback?.(messageOf(failure));
       throw failure;
     });
+}
+
+export function willBeRetried(error: unknown): boolean {
+  const failure = sorted(error);
+  return !(failure instanceof ApplicationFailure && failure.nonRetryable);
 }
 
 function sorted(error: unknown): unknown {
