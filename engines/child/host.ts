@@ -24,7 +24,8 @@ const PYTHON_ARGS = ['-B', '-m', 'cohort_engine'];
  * By default glibc hands a micro-batch's memory back to the system, and pays a page fault for each 4 KiB of the next.
  * With these it keeps up to 1.5 GiB, and takes tensors of up to 32 MB from that.
  */
-const REUSED_MEMORY = { MALLOC_TRIM_THRESHOLD_: String(1.5 * 2 ** 30), MALLOC_MMAP_THRESHOLD_: '33000000' };
+export const REUSED_BYTES = 1.5 * 2 ** 30;
+const REUSED_MEMORY = { MALLOC_TRIM_THRESHOLD_: String(REUSED_BYTES), MALLOC_MMAP_THRESHOLD_: '33000000' };
 /** Where this module runs uncompiled, as it does in tests, so does the child. */
 const NODE_ARGS = import.meta.url.endsWith('.ts')
   ? ['--import', 'jiti/register', packageFile('engines/child/main.ts')]

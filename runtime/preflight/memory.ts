@@ -1,4 +1,5 @@
-/** Estimates what each device and the host must hold. docs/planning.md has the rules. */
+/** Estimates what each device and the host must hold. docs/engines.md has the rules. */
+import { REUSED_BYTES } from '../../engines/child/host.js';
 import { totalmem } from 'node:os';
 import type { ModelDescription } from '../../engines/engine.js';
 import { findGpu, type Gpu } from '../../engines/gpus/list.js';
@@ -87,8 +88,11 @@ export function memoryNeeds(workloads: Workload[], gpus: Gpu[], queue?: string):
     const takeTurns = isGpu(device) && total('fixed') + total('movable') > idleShare * size;
 
     const weightsBeside = ({ movable }: Footprint): number => (takeTurns ? movable : total('movable'));
-    const busiest = Math.max(...processes.map((process) => weightsBeside(process) + process.working));
-    needs[device] = (needs[device] ?? 0) + total('fixed') + busiest;
+    // On a CPU an idle `torch` process, the only kind with movable weights, keeps some of its working memory.
+    const kept = ({ movable, working }: Footprint): number =>
+      device === 'cpu' && movable > 0 ? Math.min(working, REUSED_BYTES) : 0;
+    const busiest = Math.max(...processes.map((each) => weightsBeside(each) + each.working - kept(each)));
+    needs[device] = (needs[device] ?? 0) + total('fixed') + sum(processes.map(kept)) + busiest;
     // A process keeps its pinned buffers when it wakes.
     needs.cpu += total('host') + total(takeTurns ? 'movable' : 'copies');
   }
@@ -157,7 +161,7 @@ function processesBySlot(workloads: Workload[], gpus: Gpu[]): Map<string, Footpr
 function inOneProcess(use: Footprint, other = use): Footprint {
   const movable = Math.max(use.movable, other.movable);
   const peak = Math.max(use.movable + use.working, other.movable + other.working);
-  return { ...use, movable, working: peak - movable };
+  return { ...use, fixed: Math.max(use.fixed, other.fixed), movable, working: peak - movable };
 }
 
 function sampling({ policy, descriptions, longestSequence, ownsWeights }: Workload): Footprint {
@@ -177,10 +181,11 @@ function sampling({ policy, descriptions, longestSequence, ownsWeights }: Worklo
   const one = perSampledToken * longestSequence;
   const group = Math.min(one * policy.sampling.group, workingLimit);
   if (engine !== 'torch') return footprintOn(policy.sampler, loaded, group);
-  const isPacked =
-    devices[0] === 'cpu' && precision !== 'nf4' && loaded >= PACKED_BYTES.least && loaded < PACKED_BYTES.most;
+  const canPack = process.arch === 'x64' && descriptions.sampler.abilities.includes('fast-sampling');
+  const suitsPacking = precision !== 'nf4' && loaded >= PACKED_BYTES.least && loaded < PACKED_BYTES.most;
   // The built-in sampler runs as many rollouts at once as fit, but cannot do with less than one.
-  return footprintOn(policy.sampler, isPacked ? 2 * loaded : loaded, Math.max(one, group));
+  const footprint = footprintOn(policy.sampler, loaded, Math.max(one, group));
+  return devices[0] === 'cpu' && canPack && suitsPacking ? { ...footprint, fixed: loaded } : footprint;
 }
 
 function adapterTraining(workload: Workload, gpus: Gpu[]): Footprint {
