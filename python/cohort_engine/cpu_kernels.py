@@ -57,8 +57,10 @@ def as_rows(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def sum_over_rows(left: torch.Tensor, right: torch.Tensor) -> Any:
-    """`left.T @ right`, in the order that copies the narrower of the two."""
-    return product(left.T, right.T) if left.shape[1] <= right.shape[1] else product(right.T, left.T).T
+    """`left.T @ right`, in the order that copies less: the narrower of the two, or else the result."""
+    if left.shape[1] <= right.shape[1] or len(left) <= right.shape[1]:
+        return product(left.T, right.T)
+    return product(right.T, left.T).T
 
 
 def suits_onednn(inputs: torch.Tensor, weight: torch.Tensor) -> bool:
