@@ -27,7 +27,7 @@ async function serveUntilDone(): Promise<void> {
 describe('a sweep', () => {
   it('is carried on by serve after its process is killed', async () => {
     const { child, ended } = project.start(['sweep', 'study.yaml']);
-    await project.until('SELECT 1 FROM run_history WHERE rounds_done > 0');
+    await project.until('SELECT 1 FROM shard_history');
     child.kill('SIGKILL');
     await ended;
     expect(statuses('study')).toEqual(['running', 'queued']);

@@ -61,13 +61,16 @@ describe('the torch engine in trouble', () => {
     const adapter = await randomAdapter(onnx);
     const sequences = sequencesOf(await onnx.sample(sampling(['1', '2'], 1, { adapter })));
     const others = enginesOf();
-    const withTokens = (count: number) => ({
+    const withTokens = (count: number, id = 50) => ({
       ...sequences[0],
-      tokenIds: new Int32Array(count).fill(50),
+      tokenIds: new Int32Array(count).fill(id),
       sampledLogProbs: new Float32Array(count),
     });
     // Only the rank that takes two of these runs out, and the other waits for its gradient.
-    const update = training(adapter, [withTokens(55), withTokens(55), withTokens(55)]);
+    const update = training(
+      adapter,
+      [50, 51, 52].map((id) => withTokens(55, id)),
+    );
 
     const error = await gradientOf(engine, update).catch((failure: OutOfMemory) => failure);
     expect(error).toBeInstanceOf(OutOfMemory);

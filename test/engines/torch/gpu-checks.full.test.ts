@@ -12,13 +12,11 @@ interface Result {
   figures: Record<string, number>;
 }
 
-/** Spoils the fast path's attention, by dropping its mask. */
+/** Spoils the fast path's attention, by negating its sum of values. */
 const WRONG_ATTENTION = `
 import torch
-attend = torch.nn.functional.scaled_dot_product_attention
-def unmasked(query, key, value, *mask, **options):
-    return attend(query, key, value, **options)
-torch.nn.functional.scaled_dot_product_attention = unmasked
+weighted_sum = torch.nn.functional.embedding_bag
+torch.nn.functional.embedding_bag = lambda *arguments, **options: -weighted_sum(*arguments, **options)
 `;
 
 function runChecks(seconds: number, isOnGpu = false) {
