@@ -1,6 +1,6 @@
 /** What each address accepts. A malformed parameter gets 400, with its name and what to give. */
 import { HTTPException } from 'hono/http-exception';
-import { z } from 'zod';
+import * as z from 'zod';
 import { AXES } from '../analysis/compare/curves.js';
 import { TRAIN } from '../spec/names.js';
 import { MAX_CHARTED } from './links.js';

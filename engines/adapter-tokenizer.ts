@@ -1,7 +1,7 @@
 /** A trainer saves its tokenizer beside the adapter, and may have changed it. A policy always has its model's. */
 import { existsSync, readdirSync } from 'node:fs';
 import { join, parse } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../system/errors.js';
 import { readModelJson, readModelText } from './model-files.js';
 import { loadTokenizer } from './tokenizer.js';

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { copyFile, mkdir, rename, rm, rmdir, writeFile } from 'node:fs/promises';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { codeOf, InputError } from '../system/errors.js';
 import type { AdapterShape, Projection } from '../methods/adapter.js';
 import type { OnProgress } from '../system/progress.js';

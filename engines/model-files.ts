@@ -1,7 +1,7 @@
 /** Reads the small files of a model folder, with errors that name the file at fault. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { codeOf, InputError, messageOf } from '../system/errors.js';
 
 /** Undefined when the folder has no such file. */

@@ -2,7 +2,7 @@
  * A model may say that its head is tied to its embedding and yet store a head that differs, as after a merge.
  * transformers then uses the stored head.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../system/errors.js';
 import { isWhole } from './hub/files.js';
 import { readModelJson } from './model-files.js';

@@ -1,5 +1,5 @@
 /** PEFT's adapter_config.json. Each of its fields is read, is known to change no output, or is refused. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 const modules = z.union([z.string(), z.array(z.string())]).nullish();
 

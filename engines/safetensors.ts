@@ -1,7 +1,7 @@
 /** Reads and writes the safetensors format: an 8-byte length, a JSON header of that length, then the tensors. */
 import { closeSync, existsSync, openSync, readSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError, messageOf } from '../system/errors.js';
 import { BYTES_PER_VALUE, decodeFloats, encodeFloats, isFloatType, type FloatType } from './float-types.js';
 import { readModelJson } from './model-files.js';

@@ -1,6 +1,6 @@
 /** Turns prompts into a model's token ids, and its tokens back into text, as transformers does. */
 import { Tokenizer } from '@huggingface/tokenizers';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError, messageOf } from '../system/errors.js';
 import { THINK_TOKENS } from '../methods/reasoning.js';
 import type { Message, Prompt } from '../methods/vocabulary.js';

@@ -1,5 +1,5 @@
 /** Where a set of problems comes from. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 const column = z.string().min(1);
 const columns = z.union([column, z.array(column).min(1)], {

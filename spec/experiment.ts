@@ -1,5 +1,5 @@
 /** The experiment as it is written, and as the rest of cohort sees it once every default is filled in. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { DEFAULT_ENCODER } from '../stages/embed.js';
 import { sourceSchema } from './data.js';
 import { mixSchema, type TrainingSource } from './mix.js';

@@ -1,6 +1,6 @@
 /** Faults in an experiment, each tied to the key that causes it so that the reader can name the line. */
 import { distance } from 'fastest-levenshtein';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../system/errors.js';
 import { AGGREGATIONS, OBJECTIVES } from '../methods/loss.js';
 import { LOSSES, TRANSLATIONS } from './foreign-keys.js';

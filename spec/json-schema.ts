@@ -1,5 +1,5 @@
 /** The experiment file as a JSON Schema, for completion in editors. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { writtenSchema } from './experiment.js';
 import { METHODS } from './methods/index.js';
 import { graphSchema } from './stages.js';

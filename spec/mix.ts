@@ -1,5 +1,5 @@
 /** Several training sets in one split. A problem's id begins with its set's name. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { sum } from '../methods/statistics.js';
 import type { Problem } from '../methods/vocabulary.js';
 import { sourceSchema, type Source } from './data.js';

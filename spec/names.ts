@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** Of a policy, stage or evaluation set. No dots, which `--set` needs, and no slashes, which metrics need. */
 export const nameSchema = z

@@ -1,5 +1,5 @@
 /** Settings come in layers: a method's defaults, a parent file, the file, a policy's own section, `--set`. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 export type Mapping = Record<string, unknown>;
 

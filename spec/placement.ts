@@ -1,5 +1,5 @@
 /** Where and how a model runs. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseSection, refuse, type KeyPath } from './faults.js';
 
 const ENGINES = ['onnx', 'torch', 'server', 'vllm'] as const;

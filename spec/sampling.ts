@@ -1,5 +1,5 @@
 /** The `sampling` section. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** What a policy or an evaluation set may set for itself. */
 export const decodingSchema = z.strictObject({

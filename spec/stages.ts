@@ -1,5 +1,5 @@
 /** A graph's stages as an experiment writes them. What each kind is comes from its definition in stages/. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { OutputKind } from '../methods/outputs.js';
 import type { StageDefinition } from '../stages/definition.js';
 import { STAGES } from '../stages/index.js';

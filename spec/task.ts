@@ -1,5 +1,5 @@
 /** The `task` section: how a problem becomes a prompt, and how an answer is read and checked. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 const exampleSchema = z.strictObject({ problem: z.string(), answer: z.string() });
 

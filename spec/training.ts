@@ -1,5 +1,5 @@
 /** The `training` section: the loss, the optimiser and the adapter. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { AGGREGATIONS, OBJECTIVES } from '../methods/loss.js';
 
 const share = z.number().min(0).max(1);

@@ -1,5 +1,5 @@
 /** Turns a round's rewards into advantages: each for itself (GRPO), or by contribution to coverage (GCPO). */
-import { z } from 'zod';
+import * as z from 'zod';
 import { NonRetryableError } from '../system/errors.js';
 import { advantages, baselineOf, isFlat, MAX_ADVANTAGE, SCALES } from '../methods/advantage.js';
 import { coverageShares } from '../methods/coverage.js';

@@ -1,5 +1,5 @@
 /** Supervised training: the data's completions stand in for rollouts, and each is given an advantage of 1. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Gold, Problem, Prompt, Turn } from '../methods/vocabulary.js';
 import { InputError } from '../system/errors.js';
 import { batched } from './batched-tokenizer.js';

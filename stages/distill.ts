@@ -2,7 +2,7 @@
  * On-policy distillation. A token's advantage is the teacher's log-probability less the sampler's, which in
  * expectation descends the reverse KL divergence from the teacher, one token at a time.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import { ratio } from '../methods/metrics.js';
 import { creditOfGroup } from '../methods/advantage.js';
 import { sum } from '../methods/statistics.js';

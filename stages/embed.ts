@@ -1,5 +1,5 @@
 /** Embeds whole rollouts, with a frozen encoder, the policy itself, or one of two controls (GCPO). */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Embedding, EmbedRequest } from '../engines/engine.js';
 import { ratio } from '../methods/metrics.js';
 import { randomNormal, randomStream } from '../methods/random.js';

@@ -1,6 +1,6 @@
 /** Samples a group for each problem, and reads each rollout's answer. */
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { SampleRequest } from '../engines/engine.js';
 import type { Gold, Problem, Prompt, Rollout, Turn } from '../methods/vocabulary.js';
 import { InputError } from '../system/errors.js';

@@ -1,5 +1,5 @@
 /** What the stages that write rewards share: settings, the parts that rules add, their explanation and their metrics. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { NonRetryableError } from '../system/errors.js';
 import { meanOfKnown, type Values } from '../methods/metrics.js';
 import { CORRECTNESS, MAX_REWARD, totalReward, type GradedGroup } from '../methods/outputs.js';

@@ -2,7 +2,7 @@
  * Measures rollouts against gold and against each other. No graph names it: planning adds one for each stage that
  * samples, and nothing that trains reads what it writes.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import { teamValue } from '../methods/coverage.js';
 import { answerEntropy, eigenRatio, meanCosineDistance, selfBleu } from '../methods/diversity.js';
 import { likeliest } from '../methods/draw.js';

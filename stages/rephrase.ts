@@ -1,5 +1,5 @@
 /** Gives each problem one rewrite, from a data column or an untrained model (Co-RL's rephrased view). */
-import { z } from 'zod';
+import * as z from 'zod';
 import { meanOfKnown } from '../methods/metrics.js';
 import type { Rewrite } from '../methods/outputs.js';
 import { acceptRewrite } from '../methods/rewrite.js';

@@ -1,5 +1,5 @@
 /** Adds to each challenge's reward what it earned against the draft that it read (Agon). */
-import { z } from 'zod';
+import * as z from 'zod';
 import { NonRetryableError } from '../system/errors.js';
 import { isRight } from '../methods/outputs.js';
 import { rivalParts, type Contender } from '../methods/rivalry.js';

@@ -1,5 +1,5 @@
 /** A policy's log-probability for each token of some rollouts, which another policy may have sampled. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { ownValues } from '../methods/turns.js';
 import { defineStage } from './definition.js';
 import { rolloutsOf } from './reads.js';

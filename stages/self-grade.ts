@@ -1,5 +1,5 @@
 /** Grades rollouts by a rule alone, such as their own confidence (RENT, Intuitor). */
-import { z } from 'zod';
+import * as z from 'zod';
 import { defineStage } from './definition.js';
 import { explainReward, grading, ruleName, rulesNeedConfidence, withRuleParts } from './grading.js';
 import { rolloutsOf } from './reads.js';

@@ -1,5 +1,5 @@
 /** Trains a policy on a round's advantages: one batch for each of the optimiser's steps. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Batch, TrainingSequence, UpdateRequest } from '../engines/engine.js';
 import { hasAdvantage } from '../methods/advantage.js';
 import { isUsersLoss, shareOfBatch } from '../methods/loss.js';

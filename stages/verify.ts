@@ -1,6 +1,6 @@
 /** Grades rollouts against gold, or by the user's own reward. */
 import { basename } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { CORRECTNESS } from '../methods/outputs.js';
 import type { Reward, RewardParts, Verdict } from '../methods/vocabulary.js';
 import { defineStage } from './definition.js';

@@ -1,5 +1,5 @@
 import { Command, Option } from '@commander-js/extra-typings';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseSection } from '../../spec/faults.js';
 import { nameSchema } from '../../spec/names.js';
 import { deviceSchema } from '../../spec/placement.js';

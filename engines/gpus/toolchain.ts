@@ -4,7 +4,7 @@ import { realpath } from 'node:fs/promises';
 import { devNull } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../../system/errors.js';
 import { packageFile } from '../../system/installation.js';
 import { findProgram } from '../find-program.js';

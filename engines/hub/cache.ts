@@ -5,7 +5,7 @@
 import { accessSync, constants, existsSync, readFileSync } from 'node:fs';
 import { copyFile, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../system/errors.js';
 import { replace } from '../../system/files.js';
 import { cacheFolder } from '../../system/installation.js';

@@ -1,6 +1,6 @@
 /** The three requests that cohort makes of a Hugging Face hub. */
 import type { Response } from 'undici';
-import { z } from 'zod';
+import * as z from 'zod';
 import {
   causeOf,
   Downloader,

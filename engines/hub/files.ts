@@ -1,7 +1,7 @@
 /** Which of a model's files an engine reads. A repository often holds several copies of its weights. */
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../system/errors.js';
 import type { Placement } from '../../spec/placement.js';
 

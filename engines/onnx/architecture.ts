@@ -1,5 +1,5 @@
 /** What config.json says about a model's shape. Llama, Qwen2 and Qwen3 are one design with a few switches. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../system/errors.js';
 import type { Projection } from '../../methods/adapter.js';
 import { requireModelJson } from '../model-files.js';

@@ -1,6 +1,6 @@
 /** Embeds texts with a sentence encoder in ONNX form, by mean pooling, as sentence-transformers does. */
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError, NonRetryableError, messageOf } from '../../system/errors.js';
 import type { Embedding, EmbedRequest, Encoder } from '../engine.js';
 import { ENCODER_GRAPHS, filesIn } from '../hub/files.js';

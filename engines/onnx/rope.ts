@@ -1,5 +1,5 @@
 /** Rotary position angles. They are rounded to float32 where transformers rounds, which shows at late positions. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Tensor } from './runtime.js';
 
 export const ROPE_TYPES = ['default', 'linear', 'llama3'];

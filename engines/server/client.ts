@@ -1,7 +1,7 @@
 /** Requests to one OpenAI-compatible server: its key, time-outs and retries, and its refusals in words. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Dispatcher, Response } from 'undici';
-import { z } from 'zod';
+import * as z from 'zod';
 import { codeOf, InputError, NonRetryableError } from '../../system/errors.js';
 import { undici } from '../../system/undici.js';
 

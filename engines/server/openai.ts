@@ -1,6 +1,6 @@
 /** The OpenAI protocol as any server speaks it: messages in, text out. */
 import type { LimitFunction } from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../system/errors.js';
 import type { Prompt } from '../../methods/vocabulary.js';
 import { withoutSystemRole } from '../chat-template.js';

@@ -1,5 +1,5 @@
 /** Reads a server's reply in text as the completion that a local engine would have given. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../system/errors.js';
 import type { Completion, StopReason } from '../../methods/vocabulary.js';
 import { UNKNOWN_TOKEN } from '../engine.js';

@@ -1,6 +1,6 @@
 /** What vLLM adds to the protocol, and a policy that learns needs: the very tokens, with their log-probabilities. */
 import type { LimitFunction } from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../system/errors.js';
 import type { Completion, Prompt } from '../../methods/vocabulary.js';
 import { messagesForServer } from '../control-tokens.js';

@@ -1,5 +1,5 @@
 /** What a model needs on vLLM, estimated from its configuration alone, so that `plan` starts no server. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../system/errors.js';
 import type { Placement } from '../../spec/placement.js';
 import { UNKNOWN_CONTEXT, type ModelDescription } from '../engine.js';

@@ -1,6 +1,6 @@
 /** A running vLLM of our own: which weights it holds, whether it sleeps, and whether it agrees with the trainer. */
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { NonRetryableError } from '../../system/errors.js';
 import type { PinnedModel } from '../../spec/pins.js';
 import type { SampledPrompt, SampleRequest, Weights } from '../engine.js';

@@ -1,5 +1,5 @@
 /** Reads the calls of tools in a policy's turn, given the forms that they may have. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Call, Json, ToolDescription } from '../vocabulary.js';
 import { matchAt, objectJson, readLiteral, type Literal } from './literal.js';
 import { MARK, NAME } from './marks.js';

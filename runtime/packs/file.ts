@@ -6,7 +6,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream, statSync } from 'node:fs';
 import { appendFile, writeFile } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { MIGRATIONS } from '../../db/migrate.js';
 import { readRange } from '../../engines/safetensors.js';
 import { InputError, messageOf } from '../../system/errors.js';

@@ -1,5 +1,5 @@
 /** Agon (arXiv 2607.07690): one policy drafts, the other reads the draft and tries to beat it, and they swap. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { unusedIf } from '../../stages/definition.js';
 import { generate } from '../../stages/generate.js';
 import { rivalGrade } from '../../stages/rival-grade.js';

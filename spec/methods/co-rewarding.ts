@@ -2,7 +2,7 @@
  * Co-rewarding-II (arXiv 2508.00410): each policy is graded by the vote of its own moving average.
  * We average the adapter's matrices, where the paper averages all weights.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import { voting } from '../../stages/peer-grade.js';
 import { refuse } from '../faults.js';
 import {

@@ -2,7 +2,7 @@
  * Co-RL (arXiv 2608.17253): the policies form a ring, and each is graded by the vote of the one before it.
  * The authors train all weights; we train adapters.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import { peerGrade, voting } from '../../stages/peer-grade.js';
 import { rephrase as rephraseStage, rewriterFault } from '../../stages/rephrase.js';
 import { checkPolicyName } from '../check-graph.js';

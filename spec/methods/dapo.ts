@@ -3,7 +3,7 @@
  * all right or all wrong.
  * The paper samples until its batch is full; we oversample by a fixed factor, so that no stage loops on data.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import { credit } from '../../stages/credit.js';
 import { defineMethod, forEachLearner, learning } from './method.js';
 

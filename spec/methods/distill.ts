@@ -1,5 +1,5 @@
 /** On-policy distillation: each student samples, and a frozen teacher scores every token that it wrote. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { refuse, suggest } from '../faults.js';
 import { defineMethod, forEachLearner, type Policies } from './method.js';
 

@@ -1,5 +1,5 @@
 /** A method is a function from its options to a stage graph. Nothing outside spec/ knows one by name. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { scaleSetting } from '../../stages/credit.js';
 import type { Policy, WrittenPolicy } from '../experiment.js';
 import { parseSection, refuse } from '../faults.js';

@@ -1,7 +1,7 @@
 /** The sweep file: where its runs start from, and how they differ. */
 import { existsSync } from 'node:fs';
 import { basename, dirname, extname, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../system/errors.js';
 import { describeFault, parseSection, refuse, SettingsError } from '../faults.js';
 import { readYamlMapping, type Layer } from '../file/layers.js';

@@ -1,6 +1,6 @@
 /** Tests that are pairs of an input and an output, in the layouts of LiveCodeBench, APPS, CodeContests and Open-R1. */
 import { inflateSync } from 'node:zlib';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError, messageOf } from '../../system/errors.js';
 import type { Columns, Json } from '../../methods/vocabulary.js';
 import { isBlank, quoted, valueAt } from '../data/columns.js';

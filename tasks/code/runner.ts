@@ -2,7 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError, messageOf } from '../../system/errors.js';
 import type { TaskSettings } from '../../spec/task.js';
 import { PYTHON_FIX } from '../python.js';

@@ -1,5 +1,5 @@
 /** `task.reward`: Python functions that are called as TRL or verl calls them, one group at a time. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../system/errors.js';
 import type { Columns, Gold, Problem, Prompt, RewardParts, Rollout, Turn } from '../../methods/vocabulary.js';
 import type { TaskSettings } from '../../spec/task.js';

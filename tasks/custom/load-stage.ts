@@ -1,6 +1,6 @@
 /** Loads a custom stage's function, and checks all that it returns and reports. */
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError, messageOf } from '../../system/errors.js';
 import { MAX_REWARD } from '../../methods/outputs.js';
 import type { Gold, Json } from '../../methods/vocabulary.js';

@@ -1,7 +1,7 @@
 /** `task.tools`: the user's functions, which the policy calls. Whatever goes wrong in a call, the policy reads. */
 import { availableParallelism } from 'node:os';
 import pLimit from 'p-limit';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError } from '../../system/errors.js';
 import { parseExactly } from '../../methods/tool-calls/literal.js';
 import { MAX_CALLS_PER_TURN } from '../../methods/tool-calls/read.js';

@@ -1,6 +1,6 @@
 /** Checks what the user's functions return, before it can reach a vote or a gradient. */
 import { inspect } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import { creditOfGroup, MAX_ADVANTAGE } from '../../methods/advantage.js';
 import { MAX_REWARD, type CreditedGroup } from '../../methods/outputs.js';
 import type { Message, RewardParts } from '../../methods/vocabulary.js';

@@ -1,5 +1,5 @@
 /** Checks what a custom stage's function returns, before it can reach a gradient, a draw or the database. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { MAX_MEMORY_BYTES } from '../../methods/memory.js';
 import type { CreditedGroup } from '../../methods/outputs.js';
 import type { Json, RewardParts } from '../../methods/vocabulary.js';

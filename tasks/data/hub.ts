@@ -4,7 +4,7 @@
  */
 import { existsSync } from 'node:fs';
 import { readFile, rm } from 'node:fs/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { InputError, UnavailableError } from '../../system/errors.js';
 import { hubRefusal } from '../../system/hub-refusals.js';
 import { hubEndpoint, hubToken, isOffline } from '../../system/hub-settings.js';
