@@ -3,7 +3,7 @@ import { configDefaults, defineConfig } from 'vitest/config';
 
 /** Tests named `*.full.test.ts` need Python, a browser, pretrained models, other servers or `../shared`. */
 const FULL = 'test/**/*.full.test.ts';
-/** Tests named `*.vllm.test.ts` need a real vLLM as well: see docs/vllm.md. */
+/** Tests named `*.vllm.test.ts` need a real vLLM as well: see docs/architecture.md. */
 const VLLM = 'test/**/*.vllm.test.ts';
 
 export default defineConfig({

@@ -1,7 +1,7 @@
 /**
  * How cohort bears long runs and large rounds.
  *
- *   npm run build && npx jiti bench/scale.ts long | large | wide | deep
+ *   npm run build && npx jiti bench/scale.ts long [ROUNDS] | large | wide | deep
  */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -15,7 +15,7 @@ import { ALTERNATING_REWARD, roundEnds, timeCohort, withRun } from './cohort.js'
 import type { Watched } from './watched.js';
 import { median, MODEL, sums, workloadOf } from './workloads.js';
 
-const LONG_ROUNDS = 2000;
+const LONG_ROUNDS = Number(process.argv[3] ?? 2000);
 const PARTS = 5;
 
 const folder = mkdtempSync(join(tmpdir(), 'cohort-scale-'));
@@ -40,7 +40,7 @@ function long(): Promise<string> {
   return withRun(experiment, {}, (query, { samples }) => {
     const ends = roundEnds(query);
     const rows = Array.from({ length: PARTS }, (_, part) => {
-      const [first, last] = [part, part + 1].map((edge) => (edge * LONG_ROUNDS) / PARTS);
+      const [first, last] = [part, part + 1].map((edge) => Math.round((edge * LONG_ROUNDS) / PARTS));
       const times = ends.slice(first + 1, last + 1).map((end, at) => end - ends[first + at]);
       const during = samples.filter(({ time }) => time > ends[first] && time < ends[last]);
       const processorMs = (during[during.length - 1].processorMs - during[0].processorMs) / times.length;

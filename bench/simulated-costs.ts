@@ -1,6 +1,6 @@
 /**
  * How long a simulated engine takes over each call: the bytes that the rehearsal counts, at the rates below.
- * docs/performance.md gives each rate's source.
+ * The speeds of computing are assumed.
  */
 import { readFileSync } from 'node:fs';
 import { sum } from '../methods/statistics.js';
@@ -40,7 +40,9 @@ export const EIGHT_H100: Machines = {
     cacheBytesPerSecond: 3e12,
     updateTokensPerSecond: 8000,
   },
+  // The slower direction in https://github.com/NVIDIA/nvbandwidth/issues/24
   pinnedRate: 35e9,
+  // https://github.com/NVIDIA/nccl-tests/issues/326
   collectiveRate: 360e9,
   isCrowded: false,
 };
@@ -55,18 +57,20 @@ export const FOUR_NODES_OF_A100: Machines = {
     cacheBytesPerSecond: 1.4e12,
     updateTokensPerSecond: 1000,
   },
+  // https://github.com/NVIDIA/nvbandwidth/issues/42
   pinnedRate: 25e9,
+  // Assumed: 100 Gbit/s for each machine.
   collectiveRate: 12.5e9,
   isCrowded: true,
 };
 
-/** A core's rates. A copy to or from pageable memory is as slow as the host's part in it. */
+/** Measured on one core of an AMD EPYC, over 256 MB. A copy to or from pageable memory is as slow as the host's part in it. */
 const FRESH_MEMORY_RATE = 2e9;
 const MAPPED_FILE_RATE = 5e9;
 const SHA_256_RATE = 2e9;
-/** The store's, for all ranks together. */
+/** Assumed: one NVMe disk, for all ranks together. */
 const DISK_RATE = 3e9;
-/** To give back or take a sampler's memory, without reading weights. */
+/** Assumed, to give back or take a sampler's memory, without reading weights. */
 const SAMPLER_SWITCH_SECONDS = 0.3;
 const BFLOAT16_BYTES = 2;
 

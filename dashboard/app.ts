@@ -1,4 +1,4 @@
-/** The dashboard's addresses. Those of pages are public (docs/dashboard.md); those under /api are not. */
+/** The dashboard's addresses. Those of pages are public (docs/collapse.md); those under /api are not. */
 import { readFileSync } from 'node:fs';
 import { Hono } from 'hono';
 import { DamagedArtifact } from '../artifacts/store.js';

@@ -1,4 +1,4 @@
-/** Metrics, which docs/metrics.md defines. */
+/** Metrics, which docs/sql.md defines. */
 import { and, desc, eq, inArray, like, sql, type SQL } from 'drizzle-orm';
 import { MEAN, TRAIN } from '../spec/names.js';
 import { atomically, type Db } from './connection.js';

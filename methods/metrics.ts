@@ -1,4 +1,4 @@
-/** Metrics by name. One without a denominator is null, never 0. docs/metrics.md defines them all. */
+/** Metrics by name. One without a denominator is null, never 0. docs/sql.md defines them all. */
 import { mean } from './statistics.js';
 
 export type Values = Record<string, number | null>;

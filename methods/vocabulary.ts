@@ -1,4 +1,4 @@
-/** The words that every other folder shares. docs/architecture.md defines them in prose. */
+/** The words that every other folder shares. docs/glossary.md defines them in prose. */
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 export type Columns = Record<string, Json>;

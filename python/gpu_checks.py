@@ -1,9 +1,14 @@
 """
-Checks and times the built-in sampler on a GPU, with random 3B models. docs/sampler.md explains it.
+Checks and times the built-in sampler on a GPU, with random 3B models. 
 
     python python/gpu_checks.py [--device cuda:0] [--seconds 510] [--tiny]
 
-It needs PyTorch, transformers and Triton, and no network. It prints a table, and JSON as its last line.
+It needs PyTorch, transformers and Triton, and no network. It prints a table, and JSON as its last line,
+and exits with 1 if a check failed. A check that is unlikely to finish within --seconds is skipped.
+
+`limit` is the most tokens a second that the measured memory bandwidth allows, if each step read only the
+weights and the live keys and values. `generate` is the speed of transformers in its first six seconds, which
+flatters it. `gap` is the mean difference in a token's log-probability.
 """
 
 from __future__ import annotations

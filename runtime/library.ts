@@ -1,5 +1,5 @@
 /**
- * What the commands `plan`, `run`, `watch`, `predict` and `query` do, for programs. docs/library.md has examples.
+ * What the commands `plan`, `run`, `watch`, `predict` and `query` do, for programs. docs/commands.md has examples.
  * Each function imports its own machinery, so that a program which only reads does not wait for it.
  */
 import { join } from 'node:path';

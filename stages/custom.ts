@@ -1,6 +1,6 @@
 /** A user's own stage: a function in their file, called for each problem or once for the round. */
 import { basename } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { hasAdvantage } from '../methods/advantage.js';
 import { meanOfKnown, type Values } from '../methods/metrics.js';
 import {
@@ -46,7 +46,7 @@ const settings = z.strictObject({
     .regex(/^[A-Za-z][\w-]{0,63}$/, "Give a queue's name")
     .optional()
     .describe('Run it on the workers of this queue, and not on the host.'),
-  gold: z.boolean().default(false).describe('Hand it the reference answer. The run is then not label-free.'),
+  gold: z.boolean().default(false).describe('Hand it the reference answer. The run then trains on gold.'),
 });
 
 type Settings = z.output<typeof settings>;

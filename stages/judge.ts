@@ -1,5 +1,5 @@
 /** Has a policy score rollouts by a rubric, or compare them in pairs. Its replies are stored like rollouts. */
-import { z } from 'zod';
+import * as z from 'zod';
 import {
   defaultTemplate,
   fillPrompt,
@@ -58,7 +58,7 @@ const settings = z.strictObject({
     .min(1)
     .optional()
     .describe('For pairs: compare each rollout with this many on either side. By default, with all.'),
-  gold: z.boolean().default(false).describe('Show it the reference answer. The run is then not label-free.'),
+  gold: z.boolean().default(false).describe('Show it the reference answer. The run then trains on gold.'),
   temperature: z.number().min(0).default(0).describe("The temperature of the judge's replies."),
   maxTokens: z.int().min(1).default(512).describe('The cap on a reply. One that is cut off is a failure.'),
 });

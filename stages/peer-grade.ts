@@ -1,5 +1,5 @@
 /** Grades rollouts against the vote of other rollouts: a peer's (Co-RL), or their own (TTRL). */
-import { z } from 'zod';
+import * as z from 'zod';
 import { NonRetryableError } from '../system/errors.js';
 import type { SummedShares } from '../methods/calibration.js';
 import { CORRECTNESS, type CastLabel, type GradedGroup } from '../methods/outputs.js';
@@ -47,17 +47,17 @@ export const voting = {
   label: z
     .enum(['majority', 'majority-wrong'])
     .default('majority')
-    .describe('`majority-wrong` is a control that reads gold: the commonest wrong answer is the label.'),
+    .describe('`majority-wrong` is a control that reads gold: the commonest wrong answer wins.'),
 };
 
 const settings = z.strictObject({
   do: z.literal('peer-grade'),
   ...grading,
-  by: z.array(z.string()).min(1).describe('The rollouts whose pooled vote gives the label.'),
+  by: z.array(z.string()).min(1).describe('The rollouts whose pooled vote gives the pseudo-label.'),
   ...voting,
   agreement: share
     .default(0)
-    .describe('The voters abstain unless this share of their groups, each voting alone, choose the label.'),
+    .describe('The voters abstain unless this share of their groups, each voting alone, choose the winner.'),
 });
 
 type Settings = z.output<typeof settings>;

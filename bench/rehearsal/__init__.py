@@ -1,5 +1,5 @@
 """
-Runs the torch engine's CUDA path on a CPU, with tensors that have no values. See docs/engines.md.
+Runs the torch engine's CUDA path on a CPU, with tensors that have no values. See docs/architecture.md.
 
 PyTorch looks for CUDA only once, as it is imported. So importing this package first compiles and loads
 cuda_hooks.cpp, which needs a C++ compiler and a build of PyTorch for CPUs.

@@ -1,4 +1,4 @@
-/** The engine that needs no Python. docs/onnx-engine.md explains how its parts fit together. */
+/** The engine that needs no Python. docs/architecture.md explains how its parts fit together. */
 import { InputError } from '../../system/errors.js';
 import type { Adapter } from '../../methods/adapter.js';
 import type { Prompt } from '../../methods/vocabulary.js';

@@ -1,6 +1,6 @@
 # Agon (arXiv 2607.07690), with the published settings: two rank-16 adapters on one base. Run it with --gpus all.
 # It aims at the row of Qwen3-0.6B: 23 untrained, and 61 after reading the rival (eval/held-out/cascade/pass@1).
-# It has not been run. docs/recipes.md lists its departures from the paper.
+# It has not been run. docs/methods.md lists its departures from the paper.
 name: agon-paper
 method: { name: agon, format: 0.5, start: noisy }
 rounds: 375 # one epoch

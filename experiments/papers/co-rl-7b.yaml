@@ -1,6 +1,6 @@
 # Co-RL, table 8, "different family": Qwen 49.0 to 53.1, Llama 44.7 to 46.8.
 # Run it with --gpus all, on four GPUs of 80 GB or more.
-# It has not been run. docs/recipes.md lists its departures from the paper.
+# It has not been run. docs/methods.md lists its departures from the paper.
 extends: co-rl.yaml
 name: co-rl-7b-paper
 policies:

@@ -1,5 +1,5 @@
 # Co-RL, table 9: Qwen 43.94 to 51.13, InternVL 48.06 to 54.40. Run it with --gpus all, on four GPUs of 80 GB or more.
-# It has not been run. docs/recipes.md lists its departures from the paper.
+# It has not been run. docs/methods.md lists its departures from the paper.
 extends: co-rl-vision.yaml
 name: co-rl-vision-7b-paper
 policies:

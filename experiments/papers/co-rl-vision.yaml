@@ -1,5 +1,5 @@
 # Co-RL, table 4, trained on open-r1: Qwen 37.24 to 43.89, InternVL 43.11 to 45.40. Run it with --gpus all.
-# It has not been run. docs/recipes.md lists its departures from the paper.
+# It has not been run. docs/methods.md lists its departures from the paper.
 # The paper's four sets take longer to score than the training does, so they are scored afterwards:
 #   cohort eval co-rl-vision-paper --round best --set data.eval=null --set data.suite=co-rl-vision
 name: co-rl-vision-paper

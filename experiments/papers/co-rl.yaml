@@ -1,5 +1,5 @@
 # Co-RL (arXiv 2608.17253), table 1, "different family": Qwen 40.7 to 48.5, Llama 38.7 to 43.7. Run it with --gpus all.
-# It has not been run. docs/recipes.md lists its departures from the paper.
+# It has not been run. docs/methods.md lists its departures from the paper.
 name: co-rl-paper
 method: co-rl
 rounds: 136 # two epochs

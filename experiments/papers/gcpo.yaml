@@ -1,6 +1,6 @@
 # GCPO (arXiv 2605.11461), with the settings of the authors' launcher. Run it with --gpus all.
 # It aims at the launcher's validation on AIME 2024. We have not confirmed any of the paper's scores.
-# It has not been run. docs/recipes.md lists its departures from the paper.
+# It has not been run. docs/methods.md lists its departures from the paper.
 name: gcpo-paper
 method: { name: gcpo, eta: 1, longText: head }
 rounds: 1020 # fifteen epochs of 17,398 problems

@@ -1,5 +1,5 @@
 # The seven sets of Co-RL's tables 1, 3 and 8 (arXiv 2608.17253), for chat models and trained checkpoints.
-# docs/recipes.md lists where this departs from the authors' protocol.
+# docs/methods.md lists where this departs from the authors' protocol.
 data:
   eval:
     gsm8k:

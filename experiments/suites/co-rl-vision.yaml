@@ -1,5 +1,5 @@
 # The four sets of Co-RL's tables 4 and 9 (arXiv 2608.17253), for trained checkpoints. Loading them needs Pillow.
-# docs/recipes.md lists where this departs from the authors' protocol.
+# docs/methods.md lists where this departs from the authors' protocol.
 data:
   eval:
     mathvision:

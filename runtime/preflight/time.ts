@@ -1,6 +1,6 @@
 /**
  * Estimates how long a round takes, between a good case and a bad one. Each pass of a model is bound by arithmetic
- * and by memory traffic; the rates are assumed, since `plan` runs nothing. docs/planning.md lists them.
+ * and by memory traffic; the rates are assumed, since `plan` runs nothing.
  */
 import { availableParallelism } from 'node:os';
 import { sum } from '../../methods/statistics.js';

@@ -1,4 +1,4 @@
-/** Makes a testbed: tiny models with planted errors, their problems, and an experiment. docs/testbed.md describes it. */
+/** Makes a testbed: tiny models with planted errors, their problems, and an experiment. docs/ablations.md describes it. */
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { stringify } from 'yaml';

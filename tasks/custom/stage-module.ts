@@ -1,4 +1,4 @@
-/** The contract of a `custom` stage. docs/custom-stages.md explains it with examples. */
+/** The contract of a `custom` stage. docs/custom.md explains it with examples. */
 import type { Advantage } from '../../methods/advantage.js';
 import type { Columns, Json, Message, Problem, RewardParts, StopReason } from '../../methods/vocabulary.js';
 

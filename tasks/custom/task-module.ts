@@ -1,4 +1,4 @@
-/** The contract of `task.module`. docs/custom-tasks.md explains it with examples. */
+/** The contract of `task.module`. docs/custom.md explains it with examples. */
 import type {
   Columns,
   Json,

@@ -1,4 +1,4 @@
-/** Whether an answer equals gold. docs/tasks.md lists the conventions. */
+/** Whether an answer equals gold. docs/data.md lists the conventions. */
 import { type Answer, ascending, type Collection, type Relation, type Tuple } from './answer.js';
 import { MAX_ANSWER_CHARACTERS } from './limits.js';
 import { normalise } from './normalise.js';

@@ -1,4 +1,4 @@
-/** The bounds that keep the work on any answer small. docs/tasks.md states the same figures. */
+/** The bounds that keep the work on any answer small. docs/data.md states the same figures. */
 
 /** A longer answer is no answer. */
 export const MAX_ANSWER_CHARACTERS = 1_000;

@@ -1,16 +1,15 @@
 /** docs/sql.md against a real database, in which a run collapses at a known round. */
-import { readFileSync } from 'node:fs';
 import { afterAll, describe, expect, it } from 'vitest';
 import { openReadOnly } from '../../db/connection.js';
 import { tokens } from '../../db/schema.js';
 import { queryRows } from '../../db/user-query.js';
-import { packageFile } from '../../system/installation.js';
 import { openOrCreateWorkspace } from '../../runtime/workspace.js';
 import { Project } from '../support/project.js';
 import { advanceSyntheticRun, startSyntheticRun, STUCK_ANSWER } from '../support/synthetic-run.js';
+import { expectPage, read, withSection } from './pages.js';
 
 const COLLAPSE = 3;
-const SECTIONS = readFileSync(packageFile('docs', 'sql.md'), 'utf8')
+const SECTIONS = read('docs/sql.md')
   .split(/^##+ /m)
   .map((text) => ({ title: text.split('\n')[0], text }));
 
@@ -35,17 +34,20 @@ function ask(sql: string) {
 
 describe('the views', () => {
   const views = ask("SELECT name FROM sqlite_schema WHERE type = 'view'").map(({ name }) => name);
+  const comments = read('db/views.ts').matchAll(
+    /^\/\*\*\n((?: \*(?!\/).*\n)+) \*\/\nexport.*sqliteView\('(\w+)'/gm,
+  );
+  const described = new Map([...comments].map(([, text, view]) => [view, text.replace(/^ \* ?/gm, '')]));
 
-  it('each have a section, and no other has', () => {
-    const documented = SECTIONS.flatMap(({ title }) => /^`(\w+)`$/.exec(title)?.[1] ?? []);
-    expect(documented.toSorted()).toEqual(views.toSorted());
+  it.each(views)('%s has just the columns that its comment describes', (view) => {
+    const items = [...described.get(view).matchAll(/^- (`.*?`):/gm)];
+    const actual = ask(`SELECT name FROM pragma_table_info('${view}')`).map(({ name }) => name);
+    expect(items.flatMap(([, names]) => names.match(/\w+/g)).toSorted()).toEqual(actual.toSorted());
   });
 
-  it.each(views)('%s has just the columns that are documented', (view) => {
-    const { text } = SECTIONS.find(({ title }) => title === `\`${view}\``);
-    const documented = [...text.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => cell.match(/\w+/g));
-    const actual = ask(`SELECT name FROM pragma_table_info('${view}')`).map(({ name }) => name);
-    expect(documented.toSorted()).toEqual(actual.toSorted());
+  it('are in the reference', () => {
+    const text = [...described].map(([view, comment]) => `### \`${view}\`\n\n${comment}`).join('\n');
+    return expectPage('docs/sql.md', withSection('docs/sql.md', 'views', '## Metrics', text));
   });
 });
 
@@ -60,13 +62,10 @@ const CHECKS = {
     ({ reward, accuracy }) => reward === 1 && accuracy === 0,
   ),
   'Did one answer take over?': marksTheCollapse(
-    ({ answer, share, problems }) => answer === STUCK_ANSWER && share === 1 && problems === 16,
+    ({ answer, share }) => answer === STUCK_ANSWER && share === 1,
   ),
   'Did the text degenerate?': marksTheCollapse((row) => row.distinct_texts === 1 / 128),
-  'When did groups stop teaching?': marksTheCollapse(
-    (row) => row.flat_groups === 1 && row.answers_per_group === 1,
-  ),
-  'Which labels were sure and wrong?'(rows) {
+  'Which pseudo-labels were sure and wrong?'(rows) {
     expect(rows).toHaveLength(20);
     for (const row of rows) expect(row).toMatchObject({ round: COLLAPSE + 1, label: STUCK_ANSWER, share: 1 });
   },
@@ -80,10 +79,6 @@ const CHECKS = {
     );
     expect(solved).toBeGreaterThan(0);
     expect(rows).toHaveLength(solved);
-  },
-  'What did the updates do?'(rows) {
-    expect(rows).toHaveLength(10);
-    expect(Object.values(rows[0])).not.toContain(null);
   },
   'When did a phrase appear?'(rows) {
     expect(rows.map(({ policy, round }) => `${policy}${round}`)).toEqual(['a4', 'a5', 'b4', 'b5']);

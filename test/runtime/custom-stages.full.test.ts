@@ -1,13 +1,11 @@
 /** Custom stages, judges and the examples, through the real program on tiny models. */
-import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { packageFile } from '../../system/installation.js';
+import { filesOf } from '../docs/pages.js';
 import { openDashboard } from '../support/browser.js';
 import { sendJson, startLocalServer } from '../support/local-server.js';
-import { TUTORIAL_COMMANDS, TUTORIAL_FILES } from '../support/plurality.js';
 import { PROBLEMS, Project } from '../support/project.js';
-import { COHORT, execute } from '../support/workspaces.js';
 
 const project = new Project();
 const SHORT = { rounds: 2, data: { eval: null }, guard: 'off' };
@@ -40,7 +38,7 @@ async function dashboardOf(path) {
 }
 
 beforeAll(async () => {
-  for (const [name, content] of Object.entries(TUTORIAL_FILES)) project.write(name, content);
+  for (const [name, content] of Object.entries(filesOf('docs/custom.md'))) project.write(name, content);
   project.start(['serve']);
   await project.succeed('run', project.experiment('co-rl', SHORT));
 });
@@ -127,27 +125,6 @@ describe('a custom stage', () => {
     expect(await plan(false)).toContain('label-free');
     expect(await plan(true)).not.toContain('label-free');
   });
-});
-
-test('the tutorial works word for word, with tiny models in the place of its own', async () => {
-  const said = [];
-  for (const command of TUTORIAL_COMMANDS) {
-    const result = await execute(project, [
-      'sh',
-      '-c',
-      command.replace('cohort', COHORT.map((part) => `'${part}'`).join(' ')),
-    ]);
-    expect(result, command).toMatchObject({ code: 0 });
-    said.push(result.stdout);
-    if (command !== 'cohort init') continue;
-    const starter = readFileSync(project.path('experiment.yaml'), 'utf8');
-    const tiny = starter.replace(/\S+135M\S+/, './a').replace(/\S+360M\S+/, './b');
-    project.write('experiment.yaml', `${tiny}metrics: { encoder: none }\n`);
-  }
-  expect(project.history('base-replay').rollouts).toEqual(project.history('base').rollouts);
-  expect(project.history('careful').rollouts).not.toEqual(project.history('base').rollouts);
-  expect(said.join('')).toContain('train/custom/lead');
-  expect(said.at(-1)).toMatch(/co-rl[^]*careful/);
 });
 
 describe('the examples', () => {

@@ -1,9 +1,5 @@
 /** Whole runs of `kind: label`, on tiny models. */
-import { execFile } from 'node:child_process';
-import { cpSync, readFileSync } from 'node:fs';
-import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { packageFile } from '../../system/installation.js';
 import { range } from '../support/engine-requests.js';
 import { Project } from '../support/project.js';
 import { writeTinyModel } from '../support/tiny-model.js';
@@ -71,24 +67,4 @@ test('plan names the row whose gold is not a label', async () => {
   const { code, stderr } = await project.cohort('plan', project.experiment('slip', JOB, settings));
   expect(code).toBe(2);
   expect(stderr).toContain('"bleu" of problem r3 ("three") is not one of task.labels');
-});
-
-test("the tutorial's commands work, with tiny models and fewer rounds", async () => {
-  const page = readFileSync(packageFile('docs', 'tutorial.md'), 'utf8');
-  cpSync(packageFile('examples', 'labels'), project.folder, { recursive: true });
-  const job = readFileSync(project.path('requests.yaml'), 'utf8');
-  expect(page).toContain(job);
-  const tiny = job.replace(/HuggingFaceTB\S+/, './a').replace(/openai-community.*torch/, './b');
-  project.write('requests.yaml', `${tiny}rounds: 2\n`);
-
-  const commands = [...page.matchAll(/```sh\n([^]*?)```/g)].flatMap(([, text]) => text.trim().split('\n'));
-  const options = { cwd: project.folder, env: { ...process.env, COHORT_HOME: project.home } };
-  for (const command of commands) {
-    const line = command.replace('cohort', `'${process.execPath}' '${project.program}'`);
-    await promisify(execFile)('sh', ['-c', line], options);
-  }
-  const [header, ...rows] = readFileSync(project.path('labelled.csv'), 'utf8').trim().split(/\r?\n/);
-  expect(header).toBe('text,answer,confidence');
-  expect(rows).toHaveLength(50);
-  for (const row of rows) expect(row).toMatch(/,(banking|food|cars|travel|work),[\d.]+$/);
 });

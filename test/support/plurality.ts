@@ -1,23 +1,10 @@
-/** Co-RL as a user would write it: the two files with which docs/custom-stages.md begins. */
-import { readFileSync } from 'node:fs';
+/** Co-RL as a user would write it: the two files of a stage in docs/custom.md. */
 import { expect } from 'vitest';
-import { packageFile } from '../../system/installation.js';
-
-const page = readFileSync(packageFile('docs', 'custom-stages.md'), 'utf8');
-
-/** Every file that the page says to save, by name. */
-export const TUTORIAL_FILES = Object.fromEntries(
-  [...page.matchAll(/Save this as\s`([^`]+)`[^]*?```\w+\n([^]*?)```/g)].map(([, name, text]) => [name, text]),
-);
-
-/** The commands of its tutorial, in order. */
-export const TUTORIAL_COMMANDS = [...page.matchAll(/```sh\n([^]*?)```/g)].flatMap(([, text]) =>
-  text.trim().split('\n'),
-);
+import { filesOf } from '../docs/pages.js';
 
 /** Trains `co-rl` and the custom vote, kills the second in round 2, and resumes it. */
 export async function expectVoteToEqualCoRl(project) {
-  for (const name of ['vote.ts', 'vote.yaml']) project.write(name, TUTORIAL_FILES[name]);
+  for (const name of ['vote.ts', 'vote.yaml']) project.write(name, filesOf('docs/custom.md')[name]);
   const settings = { rounds: 6, data: { eval: null }, guard: 'off' };
   await project.succeed('run', project.experiment('built-in', settings));
 

@@ -27,7 +27,7 @@ it('agrees with the labels of the answer cases', async () => {
   expect(cases.filter(({ equal, got }) => equal && !got).length).toBeLessThanOrEqual(1);
 });
 
-/** The last figure is how many the rule for hedges refuses. docs/tasks.md gives it as that rule's cost. */
+/** The last figure is how many the rule for hedges refuses. docs/performance.md gives it as that rule's cost. */
 it.each([
   ['math/math500.jsonl', 'solution', 1],
   ['math/train.jsonl', 'solution', 35],

@@ -1,5 +1,5 @@
 # Agon (arXiv 2607.07690) and its controls. The comments give the published pass@1, which we have at second hand.
-# It has not been run at full size. docs/recipes.md lists its departures from the paper.
+# It has not been run at full size. docs/methods.md lists its departures from the paper.
 #   cohort sweep agon-controls.yaml --gpus all
 #   cohort compare agon-controls --table text --metric eval/held-out/pass@1 --metric eval/held-out/cascade/pass@1
 experiment: ../agon.yaml

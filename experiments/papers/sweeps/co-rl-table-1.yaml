@@ -1,5 +1,5 @@
 # Table 1 of Co-RL (arXiv 2608.17253). The comments give its means over the seven sets, for Qwen and for Llama.
-# It has not been run at full size. docs/recipes.md lists its departures from the paper.
+# It has not been run at full size. docs/methods.md lists its departures from the paper.
 #   cohort sweep co-rl-table-1.yaml --gpus all
 #   cohort compare co-rl-table-1 --at best --table text
 experiment: ../co-rl.yaml

@@ -24,7 +24,7 @@ const SCRIPT = `
   console.log(JSON.stringify(results));`;
 
 function documented(language: string): string {
-  const page = readFileSync(packageFile('docs', 'custom-tasks.md'), 'utf8');
+  const page = readFileSync(packageFile('docs', 'custom.md'), 'utf8');
   return page.split(`\`\`\`${language}\n`)[1].split('```')[0];
 }
 

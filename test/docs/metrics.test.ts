@@ -1,9 +1,8 @@
-/** docs/metrics.md against a real run whose graph has every kind of stage. */
-import { readFileSync } from 'node:fs';
+/** The metrics of docs/sql.md against a real run whose graph has every kind of stage. */
 import { afterAll, expect, it } from 'vitest';
-import { packageFile } from '../../system/installation.js';
 import { Project } from '../support/project.js';
 import { writeTinyEncoder } from '../support/tiny-encoder.js';
+import { read } from './pages.js';
 
 const project = new Project();
 afterAll(() => project.remove());
@@ -51,7 +50,7 @@ it('defines every metric that a run gives, and no other', async () => {
   const rows = project.query('SELECT DISTINCT name FROM metric_history') as { name: string }[];
   const given = new Set(rows.map(({ name }) => asDocumented(name)));
 
-  const page = readFileSync(packageFile('docs', 'metrics.md'), 'utf8');
+  const page = read('docs/sql.md').split('\n## Metrics\n')[1];
   const defined = [...page.matchAll(/^\| `([^`]+)` +\| \S/gm)].map(([, name]) => name);
   expect(defined.sort()).toEqual([...given].sort());
 });

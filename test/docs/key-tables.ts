@@ -24,16 +24,23 @@ const SHARED_OPTION = /^method\.[\w-]+\.scale$/;
 /** A file may inherit these, so the JSON Schema does not require them. */
 const REQUIRED = ['policies', 'data', 'data.train'];
 
-/** Each key goes under the longest marker that its path starts with, in whichever page that is. */
-export function withKeyTables(page: string, manual: string): string {
-  const sections = [...manual.matchAll(TABLE)].map(([, section]) => section);
+/** Each key goes under the longest marker that its path starts with. A row that an earlier table has is only named. */
+export function withKeyTables(page: string): string {
+  const sections = [...page.matchAll(TABLE)].map(([, section]) => section);
   const longestFirst = sections.toSorted((a, b) => b.length - a.length);
   const sectionOf = ({ path }: Key) => longestFirst.find((section) => path.startsWith(`${section}.`)) ?? '';
   const keys = documentedKeys();
+  const firstSeen = new Map<string, string>();
   return page.replace(TABLE, (marked: string, section: string) => {
     const rows = keys.filter((key) => sectionOf(key) === section).map((key) => rowOf(key, section));
+    const own = rows.filter((row) => !firstSeen.has(row));
+    const repeats = [...new Set(rows.flatMap((row) => firstSeen.get(row) ?? []))].map((earlier) => {
+      const names = rows.filter((row) => firstSeen.get(row) === earlier).map((row) => row.split(' ')[1]);
+      return `| ${names.join(', ')} | | | As in \`${earlier.replace(/^(stages|method)\./, '')}\`. |`;
+    });
+    for (const row of own) firstSeen.set(row, section);
     const head = [marked.split('\n')[0], '', '| Key | Values | Default | Meaning |', '|-|-|-|-|'];
-    return `${[...head, ...rows].join('\n')}\n`;
+    return `${[...head, ...own, ...repeats].join('\n')}\n`;
   });
 }
 

@@ -1,12 +1,9 @@
-import { readFileSync } from 'node:fs';
-import { format, resolveConfig } from 'prettier';
 import { expect, test } from 'vitest';
-import { packageFile } from '../../system/installation.js';
 import { LOSSES, TRANSLATIONS } from '../../spec/foreign-keys.js';
-import { resolved } from './written.js';
+import { resolved } from '../spec/written.js';
+import { expectPage, read } from './pages.js';
 
-const filepath = packageFile('docs', 'from-trl.md');
-const page = readFileSync(filepath, 'utf8');
+const page = read('docs/from-trl.md');
 const code = (names = []) => names.map((name) => `\`${name}\``).join(', ');
 
 const TABLES = {
@@ -29,9 +26,7 @@ test("the manual's tables are those that refusals use", async () => {
     const [head, ...rows] = TABLES[name].map((cells) => `| ${cells.join(' | ')} |\n`);
     return `<!-- ${name} -->\n\n${head}|-|-|-|\n${rows.join('')}`;
   });
-  await expect(await format(current, { ...(await resolveConfig(filepath)), filepath })).toMatchFileSnapshot(
-    filepath,
-  );
+  await expectPage('docs/from-trl.md', current);
 });
 
 test('each name in the manual is answered with the key that stands beside it', () => {
