@@ -1,9 +1,9 @@
 /** Every command, in the order that the help lists them. A command's module is loaded only when it is needed. */
-import { Command } from '@commander-js/extra-typings';
+import { Command, type CommandUnknownOpts } from '@commander-js/extra-typings';
 import { VERSION } from '../system/installation.js';
 import { completeSuggestionsFor } from './output/suggestion.js';
 
-const GROUPS = {
+const GROUPS: Record<string, Record<string, () => Promise<CommandUnknownOpts>>> = {
   'Set up:': {
     init: async () => (await import('./commands/set-up.js')).init,
     doctor: async () => (await import('./commands/set-up.js')).doctor,
