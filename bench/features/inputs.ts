@@ -26,7 +26,7 @@ export const SIZES = {
   sweep: { usual: 10, unit: 'runs' },
   round: { usual: 4, unit: 'problems a round' },
   questions: { usual: 50, unit: 'questions' },
-  model: { usual: 1_000_000, unit: 'weights' },
+  model: { usual: 300_000, unit: 'weights' },
 } satisfies Record<string, Size>;
 
 export const TRAINED_ROUNDS = 6;
