@@ -1,5 +1,5 @@
 """
-Checks and times the built-in sampler on a GPU, with random 3B models. 
+Checks and times the built-in sampler on a GPU, with random 3B models.
 
     python python/gpu_checks.py [--device cuda:0] [--seconds 510] [--tiny]
 

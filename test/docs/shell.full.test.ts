@@ -28,7 +28,7 @@ const SMALLER = {
   'npx cohort run requests.yaml': '--set rounds=2',
   'cohort sweep examples/sweep.yaml': '--set rounds=1 --set data.eval.held-out.limit=4',
   'cohort run planted/experiment.yaml': '--set rounds=2',
-  'npm run bench': '--only short --rounds 1 --engine onnx',
+  'npm run bench -- --rounds 2': '--only short --engine onnx',
   'npm run bench:features': '--only query --scale 0.01',
   'npm run bench:paper': '--only shared --scale 0.01 --encoder none',
   'npx jiti bench/scale.ts long': '100',
@@ -72,7 +72,9 @@ function commandsOf(page) {
 function scriptOf(command) {
   const { scripts } = JSON.parse(read('package.json'));
   const line = command
-    .replace(/^npm (?:run )?([\w:]+)/, (_, name) => scripts[name].replace('node scripts/set-up.js && ', ''))
+    .replace(/^npm (?:run )?([\w:]+)(?: --(?= ))?/, (_, name) =>
+      scripts[name].replace('node scripts/set-up.js && ', ''),
+    )
     .replace(/^npx /, '');
   return `${line} ${SMALLER[command] ?? ''}`;
 }
