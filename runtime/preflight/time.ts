@@ -33,6 +33,8 @@ interface Case {
   length: number;
   /** The share of groups whose rewards differ, so that they need a gradient. */
   trained: number;
+  /** Whether a label task's prompts come round again, so that a CPU computes only the layers that learn. */
+  reusesPrompts: boolean;
   /** Seconds a round outside the engines. */
   overhead: number;
   /** The least seconds of a step of the plain loop on a GPU. */
@@ -45,6 +47,7 @@ interface Case {
 const GOOD: Case = {
   length: 0.2,
   trained: 0.5,
+  reusesPrompts: true,
   overhead: 0.5,
   plainStep: 0.06,
   cuda: { float32: 45e12, bfloat16: 400e12, bytesPerSecond: 3e12, step: 0.004 },
@@ -55,6 +58,7 @@ const GOOD: Case = {
 const BAD: Case = {
   length: 1,
   trained: 1,
+  reusesPrompts: false,
   overhead: 3,
   plainStep: 0.13,
   cuda: { float32: 12e12, bfloat16: 120e12, bytesPerSecond: 1.3e12, step: 0.012 },
@@ -101,12 +105,8 @@ function busiestDevice(work: (readonly [Workload, 'sampler' | 'trainer', number]
   return Math.max(0, ...seconds.values());
 }
 
-function samplingSeconds(
-  { policy, descriptions, generations, ownsWeights }: Workload,
-  assumed: Case,
-  cores: number,
-  machines: number,
-): number {
+function samplingSeconds(workload: Workload, assumed: Case, cores: number, machines: number): number {
+  const { policy, descriptions, generations, ownsWeights } = workload;
   const { engine } = policy.sampler;
   if (engine === 'server') return 0;
   const { memory, abilities } = descriptions.sampler;
@@ -121,12 +121,12 @@ function samplingSeconds(
 
   const secondsOf = (generation: Generation): number => {
     const { rollouts, promptTokens, maxTokens } = generation;
-    const length = assumed.length * maxTokens;
+    const length = generation.labels ? 0 : assumed.length * maxTokens;
     const steps = length * Math.ceil(rollouts / devices / ROWS);
     const cacheBytes = rollouts * length * (promptTokens + length / 2) * memory.perSampledToken;
     return (
       steps * stepSeconds +
-      (tokensOf(generation, assumed) * tokenSeconds + cacheBytes / bytesPerSecond) / devices
+      (tokensOf(generation, workload, assumed) * tokenSeconds + cacheBytes / bytesPerSecond) / devices
     );
   };
   return sum(generations.map(secondsOf));
@@ -139,7 +139,7 @@ function updateSeconds(workload: Workload, assumed: Case, cores: number): number
   const steps = stepsPerRound(policy.training);
   const share = kl > 0 || entropyBonus > 0 || loss === 'likelihood' ? 1 : assumed.trained;
   const tokens =
-    passes * share * sum(generations.map((each) => (each.isTrained ? tokensOf(each, assumed) : 0)));
+    passes * share * sum(generations.map((each) => (each.isTrained ? tokensOf(each, workload, assumed) : 0)));
   // The reference scores every token, and the first step's weights score those of the later steps. GSPO
   // scores those once more.
   const scorings = (kl > 0 ? 1 : 0) + ((loss === 'gspo' ? 2 : 1) * (steps - 1)) / steps;
@@ -148,9 +148,12 @@ function updateSeconds(workload: Workload, assumed: Case, cores: number): number
   return (tokens * perToken) / operations / (nodesOf(policy) * devicesOf(policy.trainer).length);
 }
 
-/** A prompt is read once for its group. */
-function tokensOf({ rollouts, prompts, promptTokens, maxTokens }: Generation, { length }: Case): number {
-  return prompts * promptTokens + rollouts * length * maxTokens;
+/** In passes of one token through the whole model. A prompt is read once for its group, and a label is about a token. */
+function tokensOf(generation: Generation, { policy, trainedShare }: Workload, assumed: Case): number {
+  const { rollouts, prompts, promptTokens, maxTokens, labels } = generation;
+  if (!labels) return prompts * promptTokens + rollouts * assumed.length * maxTokens;
+  const skipsLayers = assumed.reusesPrompts && policy.trainer.devices[0] === 'cpu';
+  return prompts * (promptTokens + labels) * (skipsLayers ? trainedShare : 1);
 }
 
 function ratesOn(
@@ -180,8 +183,16 @@ function assumptionsOf(workloads: Workload[], cores: number, machines: number): 
     ...(trains ? [policy.trainer] : []),
   ]);
   const devices = used.flatMap(({ engine, devices }) => (engine === 'server' ? [] : devices));
+  const generations = workloads.flatMap((workload) => workload.generations);
   const stated: [boolean, string][] = [
-    [true, `Rollouts average from ${100 * GOOD.length}% of the cap to all of it.`],
+    [
+      generations.some(({ labels }) => !labels),
+      `Rollouts average from ${100 * GOOD.length}% of the cap to all of it.`,
+    ],
+    [
+      generations.some(({ labels }) => labels),
+      'Labels are scored. On a CPU, a problem that comes round again costs only the layers that learn.',
+    ],
     [true, `From ${100 * GOOD.trained}% of the groups to all of them need a gradient.`],
     [devices.some(isGpu), 'Each GPU is between an H100 and an A100. These rates are assumed, not measured.'],
     [devices.includes('mps'), 'The GPU is between a large and a small Apple chip. These rates are assumed.'],

@@ -19,6 +19,8 @@ export interface Generation {
   maxTokens: number;
   /** Whether an update learns from these rollouts. */
   isTrained: boolean;
+  /** With `kind: label`: how many labels are scored after each prompt, in place of writing rollouts. */
+  labels?: number;
 }
 
 export interface Workload {
@@ -31,6 +33,8 @@ export interface Workload {
   ownsWeights: boolean;
   /** The values that it trains. */
   trainedValues: number;
+  /** The share of its projections that learn. */
+  trainedShare: number;
   emaTeachers: number;
   samplesAhead: boolean;
   /** The longest prompt with its completion, in any split. */
@@ -68,6 +72,7 @@ export function workloadsOf(
       trains: hasRounds && learners.includes(name) ? weights : null,
       ownsWeights: hasFullWeights(policy.follows?.policy ?? name),
       trainedValues: weights === 'full' ? parameters : adapterSize(shape),
+      trainedShare: weights === 'full' ? 1 : shape.projections.length / (projections.length || 1),
       emaTeachers: Object.keys(momentaOf(experiment, name)).length,
       samplesAhead: experiment.sampling.ahead > 0,
       longestSequence: Math.max(0, ...own.map((each) => each.mostTokens + each.added + each.maxTokens)),
@@ -97,6 +102,7 @@ function generationsOf(experiment: Experiment, policy: string, readings: Checked
         promptTokens: first.ids.length + added,
         maxTokens,
         isTrained: trained.includes(stage),
+        labels: definition.do === 'generate' ? phase.task.labels?.length : undefined,
       };
     });
 }

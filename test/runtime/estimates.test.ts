@@ -225,6 +225,13 @@ describe('time', () => {
     expect(assumptions.join(' ')).toMatch(/20% of the cap.*A100/);
   });
 
+  it('counts a token for each label, and no decoding', () => {
+    const { high, assumptions } = roundTime(workloads({ task: { kind: 'label', labels: ['yes', 'no'] } }));
+    // 128 prompts × (100 + 2) tokens × (2 + 7) × 3.09e9 ÷ 120e12 = 3.03 s for a policy.
+    expect(high).toBeCloseTo(3 + 2 * 3.03, 1);
+    expect(assumptions.join(' ')).not.toContain('of the cap');
+  });
+
   it("spreads an update over its nodes, and an adapter's sampling over all workers", () => {
     const seconds = (machines: number, ...changes: object[]) =>
       roundTime(workloads(both({ queue: 'q' }), ...changes), { machines }).high;
