@@ -5,7 +5,6 @@ import { mkdirSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { latestOf } from '../db/rollbacks.js';
 import type { Run } from '../db/runs.js';
-import { SpareEngines } from '../engines/child/spares.js';
 import { packageFile } from '../system/installation.js';
 import { isHaltedByGuard } from '../runtime/runs/control.js';
 import { superviseRuns } from '../runtime/supervise.js';
@@ -18,9 +17,6 @@ import { reporter } from './output/reporter.js';
 import { suggestion } from './output/suggestion.js';
 import { printOutcome } from './output/summary.js';
 import { print, printJson, say } from './output/terminal.js';
-
-/** The engines that a command's checks leave to its run. */
-export const spares = new SpareEngines();
 
 /** Shows progress until the runs end, and sets the exit code by the worst of them. */
 export async function followRuns(
@@ -38,12 +34,11 @@ export async function followRuns(
     {
       reporter,
       listening,
-      spares,
       signal: interruption(),
       onPoll: (current) => progress.show(current),
       onHosted: releaseParent,
     },
-  ).finally(() => spares.close());
+  );
   progress.end();
   process.exitCode = Math.max(...ended.map(exitCodeOf));
   return ended;

@@ -5,6 +5,7 @@ import { isatty } from 'node:tty';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { CommanderError } from '@commander-js/extra-typings';
+import { withSpareEngines } from '../engines/child/spares.js';
 import { codeOf, InputError, isDiskFull, messageOf } from '../system/errors.js';
 import { EXIT } from './exit-codes.js';
 import { TERMINALS } from './interruption.js';
@@ -48,7 +49,7 @@ try {
   const program = await createProgram(process.argv.slice(2));
   // The command's modules have work of their own at exit, which must come before the collection.
   process.off('exit', collectGarbage).on('exit', collectGarbage);
-  await program.parseAsync();
+  await withSpareEngines(() => program.parseAsync());
 } catch (error) {
   process.exitCode = exitCodeFor(error);
 }

@@ -16,7 +16,6 @@ import { DEFAULT_ADDRESS } from './child/address.js';
 import { ChildHost } from './child/host.js';
 import { meetNodes, type Meeting } from './child/nodes.js';
 import { callRanks, localGroupOf } from './child/ranks.js';
-import type { SpareEngines } from './child/spares.js';
 import type { Encoder, Engine, EngineSpec, HostSpec, Trainer } from './engine.js';
 import { ENGINE_CALLS, forwarding, TOKENIZER_CALLS, TRAINER_CALLS, type Caller, type Host } from './host.js';
 import { ServerHost } from './server/host.js';
@@ -35,8 +34,6 @@ export interface PoolOptions {
   gpus?: string[];
   /** Where its ranks meet those of other workers. By default, loopback. */
   listen?: string;
-  /** Processes are taken from here first. Those that load no weights are left here when the pool closes. */
-  spares?: SpareEngines;
 }
 
 export interface Listener extends Partial<Caller> {
@@ -112,12 +109,12 @@ export class EnginePool {
   }
 
   protected createHost(role: Role, spec: HostSpec, threads?: number): Host {
-    const { onProgress, spares, silenceLimitMs = SILENCE_LIMIT_MS } = this.options;
+    const { onProgress, silenceLimitMs = SILENCE_LIMIT_MS } = this.options;
     const options = { onProgress, closing: this.closing.signal };
     switch (spec.engine) {
       case 'onnx':
       case 'torch':
-        return new ChildHost(spec, { ...options, kind: role, threads, silenceLimitMs, spares });
+        return new ChildHost(spec, { ...options, kind: role, threads, silenceLimitMs });
       case 'vllm':
         return new VllmHost(spec, options);
       case 'server':

@@ -8,7 +8,7 @@ import { metricsOfPhase } from '../db/metrics.js';
 import { closedPhasesOf } from '../db/phases.js';
 import { runNamed, runWithId } from '../db/runs.js';
 import { queryRows, type SqlValue } from '../db/user-query.js';
-import { SpareEngines } from '../engines/child/spares.js';
+import { withSpareEngines } from '../engines/child/spares.js';
 import { requireSameBuildAsHost } from './lock.js';
 import type { Prediction, Predictions } from './predict/index.js';
 import type { Reporter } from './reporter.js';
@@ -107,22 +107,20 @@ export async function run(file: string, options: RunOptions = {}): Promise<RunSu
   const { home, signal = new AbortController().signal, onRound } = options;
   const reporter = reporterOf(options);
   const loaded = await load(file, options);
-  const spares = new SpareEngines();
-  let db: Db | undefined;
-  try {
-    const launched = await launchRun(workspaceRoot(home), loaded, { ...options, spares }, reporter);
-    const { workspace, run: started } = launched;
-    db = workspace.db;
-    const newRounds = roundReader(db, started.id);
-    // Those of a run that resumes are not news.
-    newRounds();
-    const onPoll = (): void => newRounds().forEach((round) => onRound?.(round));
-    const [ended] = await superviseRuns(workspace, [started.id], { reporter, spares, signal, onPoll });
-    return { ...briefOf(db, ended), collapses: collapsesOfTraining(db, ended) };
-  } finally {
-    db?.$client.close();
-    await spares.close();
-  }
+  return withSpareEngines(async () => {
+    const { workspace, run: started } = await launchRun(workspaceRoot(home), loaded, options, reporter);
+    const { db } = workspace;
+    try {
+      const newRounds = roundReader(db, started.id);
+      // Those of a run that resumes are not news.
+      newRounds();
+      const onPoll = (): void => newRounds().forEach((round) => onRound?.(round));
+      const [ended] = await superviseRuns(workspace, [started.id], { reporter, signal, onPoll });
+      return { ...briefOf(db, ended), collapses: collapsesOfTraining(db, ended) };
+    } finally {
+      db.$client.close();
+    }
+  });
 }
 
 /** Yields a run's rounds from its first, and then each as it ends, until the run stops. It only looks on. */

@@ -5,7 +5,6 @@
 import { atomically } from '../db/connection.js';
 import { latestOf, latestReader, rollbacksFrom } from '../db/rollbacks.js';
 import { interruptRunning, type Run } from '../db/runs.js';
-import type { SpareEngines } from '../engines/child/spares.js';
 import { isDiskFull } from '../system/errors.js';
 import type { HostOptions } from './host/host.js';
 import { requireSameBuildAsHost, tryLock, type Lock } from './lock.js';
@@ -24,8 +23,6 @@ export interface SuperviseOptions {
   onHosted?(): void;
   /** Where workers reach this process if it hosts. */
   listening?: Partial<Listening>;
-  /** For this process's worker, if it hosts. */
-  spares?: SpareEngines;
   /** Aborting it pauses the runs. */
   signal: AbortSignal;
 }
@@ -45,7 +42,7 @@ export async function superviseRuns(
   options: SuperviseOptions,
 ): Promise<Run[]> {
   const { db, root } = workspace;
-  const { reporter, spares, signal } = options;
+  const { reporter, signal } = options;
   const poll = (read: () => Run[]): Run[] => {
     const runs = read();
     options.onPoll(runs);
@@ -63,7 +60,7 @@ export async function superviseRuns(
       const runs = poll(readChanged);
       if (!runs.some(({ status }) => UNDER_WAY.includes(status))) break;
       if (hosting?.failure) throw hosting.failure;
-      hosting ??= takeOver(workspace, runs, { reporter, spares, ...options.listening });
+      hosting ??= takeOver(workspace, runs, { reporter, ...options.listening });
       if (!hosting) requireSameBuildAsHost(root);
       for (const { id, status } of runs) if (status === 'interrupted') markResumed(db, id, ['interrupted']);
       options.onHosted?.();

@@ -14,7 +14,7 @@ import { planSweep } from '../../runtime/sweeps/plan.js';
 import { openOrCreateWorkspace } from '../../runtime/workspace.js';
 import { loadExperiment, reviseExperiment } from '../../spec/file/load.js';
 import { exitCodeOf } from '../exit-codes.js';
-import { follow, followRuns, spares } from '../follow.js';
+import { follow, followRuns } from '../follow.js';
 import { interruption } from '../interruption.js';
 import {
   detachOption,
@@ -63,7 +63,7 @@ export const run = new Command('run')
       );
     }
     const loaded = onQueue(await onGpus(loadExperiment(file, options.set), options.gpus), options.queue);
-    const launched = await launchRun(rootOf(command), loaded, { ...options, spares }, reporter);
+    const launched = await launchRun(rootOf(command), loaded, options, reporter);
     await follow(launched.workspace, launched.run, options);
   });
 
@@ -93,7 +93,7 @@ export const resume = new Command('resume')
       reviseExperiment(run.written, [`rounds=${rounds}`, ...options.set]),
       options.gpus,
     );
-    await resumeRun(workspace, run, { ...loaded, fromFile: false }, reporter, spares);
+    await resumeRun(workspace, run, { ...loaded, fromFile: false }, reporter);
     await follow(workspace, run, options);
   });
 
@@ -117,7 +117,7 @@ export const fork = new Command('fork')
     const { name } = options;
     await follow(
       workspace,
-      await forkRun(workspace, parent, { kind: 'training', name, round, loaded }, reporter, spares),
+      await forkRun(workspace, parent, { kind: 'training', name, round, loaded }, reporter),
       options,
     );
   });

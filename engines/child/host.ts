@@ -17,7 +17,7 @@ import { fetchModel } from '../hub/index.js';
 import { preparePython } from '../torch/python.js';
 import { EngineProcess, type Command } from './process.js';
 import type { Call, Launch, RankGroup } from './protocol.js';
-import type { SpareEngines } from './spares.js';
+import { keepSpare, takeSpare } from './spares.js';
 
 const PYTHON_ARGS = ['-B', '-m', 'cohort_engine'];
 /**
@@ -33,7 +33,6 @@ const NODE_ARGS = import.meta.url.endsWith('.ts')
 
 export interface ChildOptions extends HostOptions, Pick<Launch, 'kind' | 'threads'> {
   silenceLimitMs: number;
-  spares?: SpareEngines;
 }
 
 export class ChildHost implements Host {
@@ -71,7 +70,7 @@ export class ChildHost implements Host {
       signal.throwIfAborted();
       if (!this.process?.alive) {
         const title = `The ${this.spec.engine} engine of ${this.spec.model.name}`;
-        this.process = this.options.spares?.take(command) ?? new EngineProcess(title, command);
+        this.process = takeSpare(command) ?? new EngineProcess(title, command);
       }
       return this.process.call(call, caller, this.options.silenceLimitMs) as Promise<T>;
     });
@@ -89,13 +88,9 @@ export class ChildHost implements Host {
   }
 
   async close(): Promise<void> {
-    const { spares, closing } = this.options;
     // On a GPU, a spare could hold memory that no allocator knows of.
-    if (spares && this.process?.isFresh && this.spec.device === 'cpu') {
-      spares.keep(this.process);
-      this.process = undefined;
-    }
-    await this.stop(closing.reason ?? new Error('The engine was released.'));
+    if (this.process && this.spec.device === 'cpu' && keepSpare(this.process)) this.process = undefined;
+    await this.stop(this.options.closing.reason ?? new Error('The engine was released.'));
   }
 
   private command(weights: boolean): Promise<Command> {

@@ -1,32 +1,40 @@
 /**
- * Passes engine processes from one pool to the next: from a run's checks to its training. Python takes seconds to
- * import PyTorch and transformers, and would otherwise do so twice for each policy.
+ * Passes engine processes from one pool to the next, as from a run's checks to its training. Python takes seconds to
+ * import PyTorch and transformers, and would otherwise do so for each pool and policy.
  */
 import type { Command, EngineProcess } from './process.js';
 
 /** Not all are wanted: another process may host the run, or a trainer may never train. */
 const KEPT_MS = 60_000;
 
-export class SpareEngines {
-  private readonly waiting = new Set<EngineProcess>();
+const waiting = new Set<EngineProcess>();
+let commandsUnderWay = 0;
 
-  /** The process must have loaded no weights, and have no call in flight. */
-  keep(engine: EngineProcess): void {
-    this.waiting.add(engine);
-    setTimeout(() => void this.end(engine), KEPT_MS).unref();
+/** Spares are kept only while a command is under way, since the user may change a model's files between two. */
+export async function withSpareEngines<T>(command: () => Promise<T>): Promise<T> {
+  commandsUnderWay++;
+  try {
+    return await command();
+  } finally {
+    commandsUnderWay--;
+    await Promise.all([...waiting].map(end));
   }
+}
 
-  take(command: Command): EngineProcess | undefined {
-    const engine = [...this.waiting].find((each) => each.alive && each.runs(command));
-    if (engine) this.waiting.delete(engine);
-    return engine;
-  }
+/** Returns whether it was kept. One that has loaded weights, or has a call in flight, is not. */
+export function keepSpare(engine: EngineProcess): boolean {
+  if (commandsUnderWay === 0 || !engine.isFresh) return false;
+  waiting.add(engine);
+  setTimeout(() => void end(engine), KEPT_MS).unref();
+  return true;
+}
 
-  async close(): Promise<void> {
-    await Promise.all([...this.waiting].map((engine) => this.end(engine)));
-  }
+export function takeSpare(command: Command): EngineProcess | undefined {
+  const engine = [...waiting].find((each) => each.alive && each.runs(command));
+  if (engine) waiting.delete(engine);
+  return engine;
+}
 
-  private async end(engine: EngineProcess): Promise<void> {
-    if (this.waiting.delete(engine)) await engine.stop(new Error('The engine was not needed.'));
-  }
+async function end(engine: EngineProcess): Promise<void> {
+  if (waiting.delete(engine)) await engine.stop(new Error('The engine was not needed.'));
 }

@@ -5,7 +5,6 @@ import { createCoordinator } from '../../activities/coordinator/index.js';
 import { fingerprintOf } from '../../artifacts/ownership.js';
 import { identityOf } from '../../db/identity.js';
 import { dropTrainersOnHost } from '../../db/trainers.js';
-import type { SpareEngines } from '../../engines/child/spares.js';
 import { packageFile } from '../../system/installation.js';
 import { keyOf } from '../key.js';
 import type { Reporter } from '../reporter.js';
@@ -19,7 +18,6 @@ import { startStageWorker } from './stage-worker.js';
 
 export interface CoordinateOptions {
   reporter: Reporter;
-  spares?: SpareEngines;
   /** Called once the host takes work, with Temporal's address. */
   onReady?(address: string): void;
 }
@@ -53,7 +51,7 @@ export async function coordinate(
       ),
       stickyQueueScheduleToStartTimeout: '2s',
     },
-    { onProgress: options.reporter.onProgress, spares: options.spares },
+    { onProgress: options.reporter.onProgress },
   );
   const reconciler = new Reconciler(workspace.db, client, pending, { defaultQueue: taskQueue, keyId });
   let failure: Error | undefined;

@@ -1,6 +1,5 @@
 /** Everything that can be checked before a model's weights are loaded, and all that a run pins. */
 import type { RunKind } from '../../db/schema.js';
-import type { SpareEngines } from '../../engines/child/spares.js';
 import { EnginePool } from '../../engines/pool.js';
 import type { Experiment } from '../../spec/experiment.js';
 import type { LoadedExperiment } from '../../spec/file/load.js';
@@ -13,7 +12,7 @@ import { pinAdapters } from './adapters.js';
 import { pinCode } from './code.js';
 import { withRounds, type Splits } from './data.js';
 import { placementWarnings } from './machine.js';
-import { isLocal, pinEncoders, type CheckedPolicy, type KeptPin } from './models.js';
+import { pinEncoders, type CheckedPolicy, type KeptPin } from './models.js';
 import { recipeWarnings, type CheckedReading } from './problems.js';
 import { rememberedScan } from './remembered.js';
 import { scan, type Scan, type ScanOptions } from './scan.js';
@@ -42,8 +41,6 @@ export interface InspectOptions extends Partial<ScanOptions> {
   reporter: Reporter;
   /** The adapters that the run's checkpoints began as, whose folders need no longer exist. */
   keptAdapters?: PinnedAdapter[];
-  /** Takes the engines' processes afterwards, unless workers elsewhere run a policy. */
-  spares?: SpareEngines;
 }
 
 /** For a run that is to be stored. */
@@ -68,8 +65,7 @@ async function check<Scanned extends Scan>(
   if (kind === 'training' && !options.elsewhere) requireQueuesForNodes(given.experiment);
   const toolchain = kind === 'replay' ? null : await checkToolchain(given.experiment, options);
 
-  const spares = Object.values(given.experiment.policies).every(isLocal) ? options.spares : undefined;
-  const { pool = new EnginePool({ spares }) } = options;
+  const { pool = new EnginePool() } = options;
   try {
     const scanned = await scanner(given, { ...options, kind, pool });
     const { policies, findings } = scanned;

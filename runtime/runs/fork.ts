@@ -4,7 +4,6 @@ import { checkpointRowsAt, isKept, keptRounds, type CheckpointRow } from '../../
 import type { Db } from '../../db/connection.js';
 import { inheritRewrites } from '../../db/problems.js';
 import { requireParent, type Run } from '../../db/runs.js';
-import type { SpareEngines } from '../../engines/child/spares.js';
 import { InputError } from '../../system/errors.js';
 import { isSaved } from '../../methods/outputs.js';
 import type { LoadedExperiment } from '../../spec/file/load.js';
@@ -30,11 +29,10 @@ export async function forkRun(
   parent: Run,
   { kind, round, loaded, ...creation }: Branching,
   reporter: Reporter,
-  spares?: SpareEngines,
 ): Promise<Run> {
   const { db } = workspace;
   requireFreeName(db, creation.name);
-  const inspection = await inspectFork(workspace, parent, { kind, round, loaded }, { reporter, spares });
+  const inspection = await inspectFork(workspace, parent, { kind, round, loaded }, { reporter });
 
   const afterInsert = (fork: Run): void => {
     // Once more, now that the fork's row protects them from pruning.
@@ -56,7 +54,7 @@ export async function inspectFork(
   workspace: Workspace,
   parent: Run,
   { kind, round, loaded }: Pick<Branching, 'kind' | 'round' | 'loaded'>,
-  options: Pick<InspectOptions, 'reporter' | 'elsewhere' | 'sources' | 'inherit' | 'spares'>,
+  options: Pick<InspectOptions, 'reporter' | 'elsewhere' | 'sources' | 'inherit'>,
 ): Promise<Inspection> {
   const { db } = workspace;
   requireCheckpoints(db, parent, round);

@@ -1,7 +1,6 @@
 /** From an experiment to a run that is ready for a host. A bad experiment leaves no workspace behind. */
 import { rollbacksFrom } from '../../db/rollbacks.js';
 import { findRun, runWithId, type Run } from '../../db/runs.js';
-import type { SpareEngines } from '../../engines/child/spares.js';
 import { withNextRemedy, type LoadedExperiment } from '../../spec/file/load.js';
 import { requireSameBuildAsHost } from '../lock.js';
 import { inspect } from '../preflight/index.js';
@@ -15,7 +14,7 @@ import { resumeRun } from './resume.js';
 export async function launchRun(
   root: string,
   loaded: LoadedExperiment,
-  { name: given, resume, spares }: { name?: string; resume?: boolean; spares?: SpareEngines },
+  { name: given, resume }: { name?: string; resume?: boolean },
   reporter: Reporter,
 ): Promise<{ workspace: Workspace; run: Run }> {
   requireSameBuildAsHost(root);
@@ -32,12 +31,12 @@ export async function launchRun(
       return { workspace: existing, run: latest };
     }
     const remedied = forks.reduce((before: LoadedExperiment) => withNextRemedy(before), loaded);
-    await resumeRun(existing, latest, { ...remedied, fromFile: true }, reporter, spares);
+    await resumeRun(existing, latest, { ...remedied, fromFile: true }, reporter);
     return { workspace: existing, run: runWithId(existing.db, latest.id) };
   }
 
   if (existing) requireFreeName(existing.db, name);
-  const inspection = await inspect(loaded, { reporter, spares });
+  const inspection = await inspect(loaded, { reporter });
   const workspace = existing ?? openOrCreateWorkspace(root);
   return { workspace, run: await createRun(workspace, inspection, { name }, reporter) };
 }

@@ -14,7 +14,6 @@ import { problemCount } from '../../db/problems.js';
 import { callOffRollback } from '../../db/rollbacks.js';
 import { updateRun, type Run } from '../../db/runs.js';
 import { dropTrainersOf } from '../../db/trainers.js';
-import type { SpareEngines } from '../../engines/child/spares.js';
 import { InputError } from '../../system/errors.js';
 import type { Experiment, Policy } from '../../spec/experiment.js';
 import { asBegun, reviseExperiment, type LoadedExperiment } from '../../spec/file/load.js';
@@ -42,7 +41,6 @@ export async function resumeRun(
   run: Run,
   wanted: LoadedExperiment & { fromFile: boolean },
   reporter: Reporter,
-  spares?: SpareEngines,
 ): Promise<void> {
   const { written, experiment: asWanted } = withoutSecrets(
     withRounds(asBegun(wanted, run.experiment), problemCount(workspace.db, run.id, TRAIN)),
@@ -62,7 +60,6 @@ export async function resumeRun(
     { written, experiment },
     {
       reporter,
-      spares,
       kind: run.kind,
       inherit: splitsFrom(workspace, relocated, experiment, { refresh: wanted.fromFile }),
       kept: pinsFrom(run, { refresh: false }),

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { SpareEngines } from '../../engines/child/spares.js';
+import { withSpareEngines } from '../../engines/child/spares.js';
 import { enginesOf, openPool, scratchFolder, specOf, twoRollouts } from '../support/engines.js';
 import { Project } from '../support/project.js';
 import { writeTinyModel } from '../support/tiny-model.js';
@@ -9,26 +9,28 @@ test('a process outlives its pool only if it has loaded no weights, and serves o
   const [one, other] = await Promise.all(
     [1, 2].map((seed) => specOf(writeTinyModel(scratchFolder(), { seed }))),
   );
-  const spares = new SpareEngines();
-  onTestFinished(() => spares.close());
+  await withSpareEngines(async () => {
+    const checks = openPool();
+    await checks.engine(one).describe();
+    await checks.close();
+    const kept = enginesOf();
+    expect(kept).toHaveLength(1);
 
-  const checks = openPool({ spares });
-  await checks.engine(one).describe();
-  await checks.close();
-  const kept = enginesOf();
-  expect(kept).toHaveLength(1);
+    const training = openPool();
+    await training.engine(other).sample(twoRollouts());
+    expect(enginesOf()).toHaveLength(2);
+    await training.close();
+    expect(enginesOf()).toEqual(kept);
+  });
+  expect(enginesOf()).toEqual([]);
 
-  const training = openPool({ spares });
-  await training.engine(other).sample(twoRollouts());
-  expect(enginesOf()).toHaveLength(2);
-  await training.close();
-  expect(enginesOf()).toEqual(kept);
-
-  await spares.close();
+  const outside = openPool();
+  await outside.engine(one).describe();
+  await outside.close();
   expect(enginesOf()).toEqual([]);
 });
 
-test("a run starts each policy's engine once, for its checks and its training", async () => {
+test("a command starts each policy's engine once, for its checks and its work", async () => {
   const project = new Project();
   onTestFinished(() => project.remove());
   const log = project.path('started');
@@ -38,6 +40,18 @@ test("a run starts each policy's engine once, for its checks and its training", 
   );
   project.environment = { NODE_OPTIONS: `--require ${project.path('note.cjs')}` };
 
-  await project.succeed('run', project.experiment('tiny', { rounds: 1 }));
-  expect(readFileSync(log, 'utf8').match(/engines.child.main/g)).toHaveLength(2);
+  project.write('rows.csv', 'problem\nWhat is 1 + 1?\n');
+  project.write('forks.yaml', 'fork: { run: tiny, round: 0 }\nseeds: [1, 2]');
+
+  for (const command of [
+    ['run', project.experiment('tiny', { rounds: 1 })],
+    ['eval', 'tiny'],
+    ['predict', 'tiny', 'rows.csv'],
+    ['screen', 'tiny.yaml', '--problems', '2', '--samples', '2'],
+    ['sweep', 'forks.yaml'],
+  ]) {
+    project.write('started', '');
+    await project.succeed(...command);
+    expect(readFileSync(log, 'utf8').match(/engines.child.main/g), command[0]).toHaveLength(2);
+  }
 });
