@@ -25,6 +25,8 @@ interface Choice {
 const BASE = 'base';
 /** A run's name has room for this, its seed, and a suffix that makes it unique. */
 const STEM_CHARACTERS = 100;
+/** With a password, or with a query as in a signed link. */
+const ADDRESS_WITH_SECRET = /:\/\/([^\s/]*@|\S*\?)/;
 
 /** Seed by seed, so that a sweep cut short still has pairs to compare. `assignments` lie under the variants. */
 export function membersOf(sweep: SweepFile, base: Layer[], assignments: string[] = []): Member[] {
@@ -51,13 +53,19 @@ function dimensionsOf(sweep: SweepFile): Choice[][] {
     layers: layersOf(sweep, ['variants', name], settings ?? {}),
   }));
   const axes = Object.entries(sweep.grid).map(([key, values]) =>
-    values.map((value) => {
-      const label = `${key}=${typeof value === 'string' ? value : JSON.stringify(value)}`;
+    values.map((value, position) => {
+      const label = `${key}=${nameOfValue(key, value, position)}`;
       const shortLabel = label.slice(key.lastIndexOf('.') + 1);
       return { label, shortLabel, layers: layersOf(sweep, ['grid'], { [key]: value }) };
     }),
   );
   return named.length > 0 ? [named, ...axes] : axes;
+}
+
+/** It goes into run names, and so to trackers and model cards. A value that may hold a secret goes by its place in the list. */
+function nameOfValue(key: string, value: unknown, position: number): string {
+  const text = typeof value === 'string' ? value : JSON.stringify(value);
+  return key === 'notify' || ADDRESS_WITH_SECRET.test(text) ? `#${position + 1}` : text;
 }
 
 function product(dimensions: Choice[][]): Choice[][] {

@@ -48,6 +48,18 @@ describe('a sweep file', () => {
   });
 
   it.each([
+    'notify: ["curl -H SECRET1", "curl -H SECRET2"]',
+    'data.train: [{ path: "https://example.org/x.csv?sig=SECRET1" }, { path: "https://example.org/x.csv?sig=SECRET2" }]',
+    'data.train: [{ path: "https://me:SECRET1@example.org/x.csv" }, { path: "https://me:SECRET2@example.org/x.csv" }]',
+  ])('keeps secrets out of the names of %s', (axis) => {
+    const key = axis.split(':')[0];
+    const members = membersOf(`grid: { ${axis} }`);
+    expect(members.map(({ variant }) => variant)).toEqual([`${key}=#1`, `${key}=#2`]);
+    expect(members.map(({ stem }) => stem).join()).not.toContain('SECRET');
+    expect(JSON.stringify(members[1].experiment)).toContain('SECRET2');
+  });
+
+  it.each([
     ['seed: [1]', /study.yaml:2: seed: .*Did you mean "seeds"/],
     ['seeds: [1, 1]', /study.yaml:2: seeds: .*twice/],
     ['grid: { seed: [1, 2] }', /under `seeds`/],
