@@ -10,6 +10,7 @@ import { SCREEN, TRAIN } from '../spec/names.js';
 import { pooledAt } from '../spec/pooling.js';
 import type { PolicySampling } from '../spec/sampling.js';
 import type { Graph } from '../spec/stages.js';
+import type { Pins } from '../spec/pins.js';
 import type { TaskSettings } from '../spec/task.js';
 import { stepsPerRound } from '../spec/training.js';
 import { embeddedShareOf, measure } from '../stages/measure.js';
@@ -61,6 +62,11 @@ export function compilePhase(experiment: Experiment, round: number, split: strin
     steps[name] = { ...steps[stage], name, settings: measureSettings(phase, stage) };
   }
   return { ...phase, steps };
+}
+
+/** Whether grading starts processes: of the user's own code, or of a rollout's program. */
+export function runsPrograms(phase: CompiledPhase, { code }: Pick<Pins, 'code'>): boolean {
+  return Object.keys(code).length > 0 || tasksIn(phase).some(({ kind }) => kind === 'code');
 }
 
 export function tasksIn({ task, mix }: CompiledPhase): TaskSettings[] {

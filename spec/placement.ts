@@ -101,6 +101,17 @@ export function onDevices(
   return { ...placement, devices };
 }
 
+/** A server stays where it is, and so does what `stays` picks. */
+export function policyOnDevices<Policy extends { trainer: Placement; sampler: Placement }>(
+  policy: Policy,
+  devices: string[],
+  stays?: (placement: Placement) => boolean,
+): Policy {
+  const move = (placement: Placement): Placement =>
+    placement.engine === 'server' || stays?.(placement) ? placement : onDevices(placement, devices);
+  return { ...policy, trainer: move(policy.trainer), sampler: move(policy.sampler) };
+}
+
 /** The devices of each copy of the model. If they do not divide, the last has too few. */
 export function replicasOf(
   { engine, vllm }: Pick<Placement, 'engine' | 'vllm'>,

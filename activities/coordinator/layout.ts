@@ -9,7 +9,7 @@ import { studentOf, type Experiment, type Policy } from '../../spec/experiment.j
 import { nodesOf } from '../../spec/nodes.js';
 import { fullName, replicasOf } from '../../spec/placement.js';
 import type { PlannedStep, Step } from '../job.js';
-import { compilePhase, tasksIn, type CompiledPhase } from '../compile-phase.js';
+import { compilePhase, runsPrograms, type CompiledPhase } from '../compile-phase.js';
 import { cut, replayStepsOf, runnableStep, stepsOf, type ShardedStep } from '../steps.js';
 import { dealDevices, workOfRollouts } from './deal-devices.js';
 import { problemsPerRound } from './schedule.js';
@@ -68,13 +68,12 @@ function isLightStep(run: Run, phase: CompiledPhase, step: ShardedStep, steps: S
   // With light steps alone, a whole replay would be one workflow task, and outgrow Temporal's limit on a message.
   if (run.kind === 'replay' || step.runsOn !== 'cpu' || step.queue !== null) return false;
   const { definition, settings, sampling } = runnableStep(phase, step.stage, step.action);
-  const runsPrograms =
-    Object.keys(run.pins.code).length > 0 || tasksIn(phase).some(({ kind }) => kind === 'code');
   // Coverage values every subset of a group's embeddings.
   const readsEmbeddings = steps.some(
     ({ name, writes }) => writes === 'embeddings' && step.needs.includes(name),
   );
-  if (readsEmbeddings || (runsPrograms && definition.uses(settings).length > 0)) return false;
+  if (readsEmbeddings || (runsPrograms(phase, run.pins) && definition.uses(settings).length > 0))
+    return false;
   const rollouts = (step.shards.at(-1)?.to ?? 0) * sampling.group;
   return (
     rollouts <= MOST_IN_LIGHT_STEP.rollouts && rollouts * sampling.maxTokens <= MOST_IN_LIGHT_STEP.tokens

@@ -6,7 +6,7 @@ import { ApplicationFailure } from '@temporalio/common';
 import { Tinypool } from 'tinypool';
 import type { Embedding } from '../../engines/engine.js';
 import { packageFile } from '../../system/installation.js';
-import { tasksIn } from '../compile-phase.js';
+import { runsPrograms } from '../compile-phase.js';
 import type { Job, PhaseContext } from '../job.js';
 import type { Models } from '../models/index.js';
 import type { StageResult } from '../run-job.js';
@@ -19,12 +19,7 @@ const IDLE_MS = 10 * 60_000;
 
 /** The user's code and sandboxed programs already run in processes of their own, of which a worker keeps one set. */
 export function suitsThread({ step, from, to }: Job, context: PhaseContext): boolean {
-  if (
-    step.runsOn === 'policy' ||
-    tasksIn(context).some(({ kind }) => kind === 'code') ||
-    Object.keys(context.pins.code).length > 0
-  )
-    return false;
+  if (step.runsOn === 'policy' || runsPrograms(context, context.pins)) return false;
   const { group, maxTokens } = context.steps[step.stage].sampling;
   return (to - from) * group * maxTokens >= LEAST_TOKENS;
 }

@@ -2,7 +2,7 @@
 import { tensorParallelsOf } from '../../engines/vllm/description.js';
 import type { ModelDescription } from '../../engines/engine.js';
 import { adaptedProjections, adapterSize } from '../../methods/adapter.js';
-import { onDevices, type Placement } from '../../spec/placement.js';
+import { policyOnDevices, type Placement } from '../../spec/placement.js';
 import { gigabytes, gpusOfSize, isGpu, shortageOf, type Machines } from './memory.js';
 import type { Workload } from './workload.js';
 
@@ -131,10 +131,10 @@ function moreGpus({ workloads, machines }: Job): Change[][] {
     const isAtHand = count <= present;
     const larger = { ...machines, gpus: gpusOfSize(count, Math.min(...sizes)), hostBytes: null };
     const devices = larger.gpus.map(({ device }) => device);
-    const move = ({ policy, ...workload }: Workload): Workload => {
-      const [trainer, sampler] = [policy.trainer, policy.sampler].map((each) => onDevices(each, devices));
-      return { ...workload, policy: { ...policy, trainer, sampler } };
-    };
+    const move = (workload: Workload): Workload => ({
+      ...workload,
+      policy: policyOnDevices(workload.policy, devices),
+    });
     const apply = (job: Job): Job => ({
       workloads: job.workloads.map(move),
       machines: isAtHand ? machines : larger,

@@ -4,7 +4,7 @@ import { refuse } from '../../spec/faults.js';
 import type { LoadedExperiment } from '../../spec/file/load.js';
 import { stageQueuesOf } from '../../spec/graph.js';
 import { mapValues } from '../../spec/overrides.js';
-import { onDevices, type Placement } from '../../spec/placement.js';
+import { policyOnDevices, type Placement } from '../../spec/placement.js';
 import { InputError } from '../../system/errors.js';
 import { gpusOfSize, type Machines } from '../preflight/memory.js';
 
@@ -22,11 +22,9 @@ export function onAssumedMachines(
   const devices = machines.gpus.map(({ device }) => device);
 
   const policies = mapValues(experiment.policies, (policy): Policy => {
-    const move = (placement: Placement): Placement => {
-      const staysOnCpu = policy.queue !== undefined && placement.devices[0] === 'cpu';
-      return placement.engine === 'server' || staysOnCpu ? placement : onDevices(placement, devices);
-    };
-    return { ...policy, trainer: move(policy.trainer), sampler: move(policy.sampler), queue: machines.queue };
+    const staysOnCpu = (placement: Placement): boolean =>
+      policy.queue !== undefined && placement.devices[0] === 'cpu';
+    return { ...policyOnDevices(policy, devices, staysOnCpu), queue: machines.queue };
   });
   for (const [name, { sampler }] of Object.entries(policies)) {
     const [parts, count] = [sampler.vllm?.tensorParallel ?? 1, sampler.devices.length];

@@ -5,7 +5,7 @@ import { parseSection } from '../../spec/faults.js';
 import type { LoadedExperiment } from '../../spec/file/load.js';
 import { nameSchema } from '../../spec/names.js';
 import { mapValues } from '../../spec/overrides.js';
-import { onDevices, type Placement } from '../../spec/placement.js';
+import { policyOnDevices } from '../../spec/placement.js';
 
 /** Only the resolved experiment changes, so a resume without the flag goes back to what the file says. */
 export async function onGpus(
@@ -14,13 +14,7 @@ export async function onGpus(
 ): Promise<LoadedExperiment> {
   if (choice === undefined) return loaded;
   const devices = await gpusNamed(choice);
-  const move = (placement: Placement): Placement =>
-    placement.engine === 'server' ? placement : onDevices(placement, devices);
-  return placed(loaded, (policy) => ({
-    ...policy,
-    trainer: move(policy.trainer),
-    sampler: move(policy.sampler),
-  }));
+  return placed(loaded, (policy) => policyOnDevices(policy, devices));
 }
 
 export function onQueue(loaded: LoadedExperiment, queue: string | undefined): LoadedExperiment {
