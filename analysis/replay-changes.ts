@@ -21,7 +21,7 @@ export interface AdvantageChanges {
 
 export interface PolicyChanges extends AdvantageChanges {
   policy: string;
-  /** Of the labels that graded this policy. Null without labels or without gold. */
+  /** Of the pseudo-labels that graded this policy. Null without those or without gold. */
   label_accuracy_before: number | null;
   label_accuracy_after: number | null;
 }

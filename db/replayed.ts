@@ -11,7 +11,7 @@ export interface Regraded {
   after: number;
 }
 
-/** How many of a stage's labels gold could judge in a round, and how many of those were right. */
+/** How many of a stage's pseudo-labels gold could judge in a round, and how many of those were right. */
 export interface LabelCount {
   round: number;
   stage: string;

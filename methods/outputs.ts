@@ -180,7 +180,7 @@ export function knownReward(reward: Reward): number | null {
   return reward.ungraded ? null : totalReward(reward);
 }
 
-/** Right by gold, by a label or by the user's own reward: whichever its grader used. */
+/** Right by gold, by a pseudo-label or by the user's own reward: whichever its grader used. */
 export function isRight({ parts }: Reward, part = CORRECTNESS): boolean {
   return (parts[part] ?? 0) > 0;
 }

@@ -85,8 +85,8 @@ export function labelNotes(records: Records): string[] {
   const cast = records.label();
   if (!cast) return [];
   const { voters, label, support, correct } = cast;
-  if (label === null) return [`The vote of ${voters} gave no label: ${support}.`];
-  const truth = correct === null ? '' : ` By gold, the label is ${correct ? 'right' : 'wrong'}.`;
+  if (label === null) return [`The vote of ${voters} gave no pseudo-label: ${support}.`];
+  const truth = correct === null ? '' : ` By gold, that is ${correct ? 'right' : 'wrong'}.`;
   return [`The vote of ${voters} chose "${label}": ${support}.${truth}`];
 }
 

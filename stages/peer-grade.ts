@@ -204,7 +204,7 @@ function gradeByLabel(
   return { label, rewards: withRuleParts(rewards, stage.add, input, tools) };
 }
 
-/** Such a problem has no label, so the vote's metrics are of the vote alone. */
+/** Such a problem has no pseudo-label, so the vote's metrics are of the vote alone. */
 async function gradeByGold(input: Input, gold: Gold, stage: Settings, tools: Given): Promise<GradedGroup> {
   const verdicts = await verdictsOn(input.rollouts, input.problem, gold, 'setting goldProblems', tools);
   const rewards = verdicts.map((verdict): Reward => {
@@ -230,5 +230,5 @@ function reasonOf(records: Records, { weight, soft, calibrate }: Settings): stri
     return `Its answer "${answer}" had ${percent}% of the ${calibrate ? 'calibrated' : 'counted'} votes, and earns that share of ${weight}.`;
   }
   const relation = verdict?.outcome === 'right' ? 'matches' : 'does not match';
-  return `Its answer "${answer}" ${relation} the label, "${label}". A match earns ${weight}.`;
+  return `Its answer "${answer}" ${relation} the pseudo-label, "${label}". A match earns ${weight}.`;
 }

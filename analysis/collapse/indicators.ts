@@ -151,7 +151,7 @@ export const TRAINING_INDICATORS: Indicator[] = [
     kind: unlessGaining('shared-errors'),
   },
   {
-    measure: 'problems on which nearly all rollouts match a wrong label',
+    measure: 'problems on which nearly all rollouts match a wrong pseudo-label',
     inverted: true,
     value: ({ lockedIn }) => complement(lockedIn),
     test: (series) => new WindowTest(series, { maxRatio: 0.95, under: 0.95, minLength: 2 }),

@@ -134,7 +134,7 @@ function learnedRolloutsOf(graph: Graph, stage: string): string | undefined {
   return matters ? rolloutsOf(graph, stage) : undefined;
 }
 
-/** What matching the label earns in a credit stage. Undefined when no vote grades its rollouts. */
+/** What matching the pseudo-label earns in a credit stage. Undefined when no vote grades its rollouts. */
 function voteWeightOf(graph: Graph, name: string): number | undefined {
   const stage = graph[name];
   if (stage.do === 'peer-grade') return stage.weight;

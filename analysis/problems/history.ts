@@ -17,7 +17,7 @@ export interface Draw {
   right: number;
   /** The rollouts that are known to be right or wrong. */
   judged: number;
-  /** Of the labels that it was graded by, those known to be right or wrong. */
+  /** Of the pseudo-labels that it was graded by, those known to be right or wrong. */
   labels: number;
   wrongLabels: number;
 }

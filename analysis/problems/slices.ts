@@ -37,7 +37,7 @@ export interface Slice {
   /** A 95% interval, over problems. */
   gain_low: number | null;
   gain_high: number | null;
-  /** Shares of the labels that graded it. */
+  /** Shares of the pseudo-labels that graded it. */
   early_wrong_labels: number | null;
   late_wrong_labels: number | null;
 }

@@ -16,7 +16,7 @@ const ARMS: [study: string, arm: string, locksIn: boolean][] = [
   ['batch', 'sampling.problems=40', false],
 ];
 
-/** Of problems that came up again, the share whose label was another than the time before. */
+/** Of problems that came up again, the share whose pseudo-label was another than the time before. */
 const FLIPS = `
   SELECT avg(label IS NOT earlier) AS share FROM (
     SELECT label, lag(label) OVER (PARTITION BY stage, problem_id ORDER BY round) AS earlier FROM label_history WHERE run = :run
@@ -43,7 +43,10 @@ export async function alarmsStudy(): Promise<void> {
     rows.push([study, arm, locksIn ? 'yes' : 'no', ...counts]);
   }
   console.log(
-    table(['study', 'arm', 'in theory', 'locked-in-errors', 'labels seldom flip', 'peers agree'], rows),
+    table(
+      ['study', 'arm', 'in theory', 'locked-in-errors', 'pseudo-labels seldom flip', 'peers agree'],
+      rows,
+    ),
   );
 }
 

@@ -15,8 +15,8 @@ const LINES: Record<string, (changes: PolicyChanges) => string> = {
   '  became zero': (changes) => shareOf(changes, changes.to_zero),
   '  were zero': (changes) => shareOf(changes, changes.from_zero),
   'rank correlation of advantages': (changes) => changes.rank_correlation?.toFixed(3) ?? '-',
-  'label accuracy before': (changes) => percent(changes.label_accuracy_before),
-  'label accuracy after': (changes) => percent(changes.label_accuracy_after),
+  'pseudo-labels right before': (changes) => percent(changes.label_accuracy_before),
+  'pseudo-labels right after': (changes) => percent(changes.label_accuracy_after),
 };
 
 export function printReplay(

@@ -20,7 +20,7 @@ function sectionOf(column: string, { split, early_rounds, late_rounds, slices }:
     ...cellsOf(slice),
     ...(hasLabels ? [percent(slice.early_wrong_labels), percent(slice.late_wrong_labels)] : []),
   ]);
-  return `${title}\n${table(hasLabels ? [...header, 'wrong labels early', 'late'] : header, rows, VALUE_WIDTH)}`;
+  return `${title}\n${table(hasLabels ? [...header, 'wrong pseudo-labels early', 'late'] : header, rows, VALUE_WIDTH)}`;
 }
 
 function cellsOf({ value, answerer, problems, early, late, gain, gain_low, gain_high }: Slice): Cell[] {

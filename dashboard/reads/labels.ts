@@ -1,4 +1,4 @@
-/** The labels that votes chose for one problem, and how many voters stood behind each. */
+/** The pseudo-labels that votes chose for one problem, and how many voters stood behind each. */
 import { and, eq, inArray } from 'drizzle-orm';
 import type { Db } from '../../db/connection.js';
 import type { PhaseKey } from '../../db/phases.js';
@@ -10,7 +10,7 @@ import { inPhase } from './phase.js';
 
 type Ballot = { answer: string | null; correct: boolean | null };
 
-/** The answer of `cohort predict` is a label too, which no stage of the graph chose. */
+/** The answer of `cohort predict` is a pseudo-label too, which no stage of the graph chose. */
 export function labelsOn(db: Db, graph: Graph, phase: PhaseKey, problemId: number) {
   const { stage, voters, label, share, tally } = labels;
   const cast = db

@@ -91,7 +91,7 @@ function whyUnsorted(problems: ReturnType<typeof resultOf>[], sort: ProblemsChoi
   if (sort === 'wrong-label')
     return problems.some(({ labels }) => labels > 0)
       ? null
-      : 'No vote gave these problems a label to sort them by.';
+      : 'No vote gave these problems a pseudo-label to sort them by.';
   if (problems.some(({ gain }) => gain !== null)) return null;
   return (
     'None of these problems was scored in two rounds, so they have no gain or loss to sort them by. ' +

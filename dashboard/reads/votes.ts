@@ -4,7 +4,7 @@ export interface Vote {
   count: number;
 }
 
-/** Counts answers as they are written, commonest first. The vote that makes a label also pools those that are equivalent. */
+/** Counts answers as they are written, commonest first. The vote that makes a pseudo-label also pools those that are equivalent. */
 export function votesOf(group: Omit<Vote, 'count'>[]): Vote[] {
   const votes: Vote[] = [];
   for (const { answer, correct } of group) {

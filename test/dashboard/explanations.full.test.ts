@@ -85,7 +85,7 @@ it("gives every grader's parts, and arithmetic that leads to every stored advant
     expect(stages.paired.judge.value).toEqual(near((won + tied / 2) / comparisons));
     if (stages.scored.judge)
       expect(numbersIn(stages.scored.judge.reason)[0] / 10).toBe(stages.scored.judge.value);
-    expect(stages.voted.correctness.reason.includes('" matches the label')).toBe(
+    expect(stages.voted.correctness.reason.includes('" matches the pseudo-label')).toBe(
       stages.voted.correctness.value === 1,
     );
     expect(stages.gold.correctness.reason.includes('" matches gold')).toBe(

@@ -14,7 +14,7 @@ const ORDERS: [string, string][] = [
   ['', 'first drawn'],
   ['gain', 'largest gain'],
   ['loss', 'largest loss'],
-  ['wrong-label', 'most wrong labels'],
+  ['wrong-label', 'most wrong pseudo-labels'],
 ];
 
 export function ProblemsPage({ run, query }: { run: string; query: URLSearchParams }): VNode {
@@ -93,7 +93,7 @@ function Slices({
           its problems.
         </span>
       </h2>
-      <Table name="Slices" headings={[...headings, hasLabels && '#Wrong labels']}>
+      <Table name="Slices" headings={[...headings, hasLabels && '#Wrong pseudo-labels']}>
         {slices.map((slice) => (
           <Slice slice={slice} hasLabels={hasLabels} isChosen={query.get('value') === (slice.value ?? '')} />
         ))}
@@ -157,7 +157,7 @@ function List({ run, data, query }: { run: string; data: ProblemsReply; query: U
       </div>
       <Table
         name="Problems"
-        headings={['Problem', 'Text', '#Rounds', '#Early', '#Late', '#Gain', '#Wrong labels']}
+        headings={['Problem', 'Text', '#Rounds', '#Early', '#Late', '#Gain', '#Wrong pseudo-labels']}
       >
         {problems.map(({ id, opening, rounds, early, late, gain, labels, wrongLabels }) => (
           <tr key={id}>

@@ -43,7 +43,7 @@ function Summary({
         <span class="muted">{stage + subject}</span>
         {labels.map(({ voters, label, support, correct }) => (
           <span class="label">
-            <span class="muted">label from {voters}</span>
+            <span class="muted">pseudo-label from {voters}</span>
             {label === null ? <span>abstained</span> : <Answer answer={label} correct={correct} />}
             <span class="muted">{support}</span>
           </span>

@@ -48,7 +48,7 @@ export function Contents({ run, round, split, wanted, revision }: Props): VNode 
                     )
                     .filter(Boolean)
                     .join(', ')}{' '}
-                  {wrongLabel && <span class="pill bad">wrong label</span>}
+                  {wrongLabel && <span class="pill bad">wrong pseudo-label</span>}
                 </td>
                 <td class="number">
                   <Link to={roundLink(run, round, { split, page })}>{page}</Link>
