@@ -186,7 +186,8 @@ function arithmeticOf(records: Records, stage: Settings): Term[] {
 function reasonOfReward(records: Records, { rewards, share, part }: Settings, shared: number): string {
   const own = records.reward(rewards);
   const partCount = Object.keys(own.parts).length;
-  if (partCount === 0) return `It has no reward from ${rewards}, which \`task.ungraded: zero\` counts as 0.`;
+  if (partCount === 0)
+    return `It has no reward from ${rewards}, which counts as 0, since task.ungraded is zero.`;
   const summed = `The sum of the parts from ${rewards}.`;
   if (share === 'individual') return summed;
   if (!isRight(own, part)) return `${summed} Only right rollouts have a share of the group's ${part}.`;

@@ -99,7 +99,7 @@ export class ProblemHistory {
     for (const batch of batchesOf(unread)) {
       for (const row of this.db.select().from(problems).where(inArray(problems.id, batch)).all()) {
         const columns = Object.entries({ ...row.goldColumns, ...row.columns })
-          .filter(([, value]) => value !== null)
+          .filter(([, value]) => value !== null && value !== '')
           .map(([name, value]): [string, string] => [name, textOf(value)]);
         const { name: id, text, gold } = row;
         this.byRow.set(row.id, { id, text, gold, columns: new Map(columns), draws: [] });

@@ -83,12 +83,20 @@ export function requireColumn(histories: ProblemHistory[], column: string): void
 export function sliceSplit(history: ProblemHistory, column: string): SlicedSplit {
   const { split, rounds, answerers } = history;
   const ends = endsOf(rounds, split);
-  const slices = byValue(history, column).flatMap(([value, problems]) =>
-    [...answerers].map(([answerer, policy]) => {
-      const draws = problems.map((problem) => problem.draws.filter((draw) => draw.answerer === answerer));
-      return { value, answerer, policy, ...summaryOf(draws, ends) };
-    }),
-  );
+  const groups = byValue(history, column);
+  if (groups.size > MAX_VALUES)
+    throw new InputError(
+      `The column "${column}" has ${groups.size} values in ${split}, and the limit is ${MAX_VALUES}. ` +
+        'Name a column of categories, such as a topic or a level.',
+    );
+  const slices = [...groups]
+    .sort(([a], [b]) => compareValues(a, b))
+    .flatMap(([value, problems]) =>
+      [...answerers].map(([answerer, policy]) => {
+        const draws = problems.map((problem) => problem.draws.filter((draw) => draw.answerer === answerer));
+        return { value, answerer, policy, ...summaryOf(draws, ends) };
+      }),
+    );
   const spanOf = (some: number[]): [number, number] => [some[0], some[some.length - 1]];
   return {
     split,
@@ -98,18 +106,20 @@ export function sliceSplit(history: ProblemHistory, column: string): SlicedSplit
   };
 }
 
-function byValue({ problems, split }: ProblemHistory, column: string): [string | null, DrawnProblem[]][] {
+/** Problems whose cell is empty stand under null. It stops once it has found more than `limit` values. */
+export function byValue(
+  { problems }: ProblemHistory,
+  column: string,
+  limit = Infinity,
+): Map<string | null, DrawnProblem[]> {
   const slices = new Map<string | null, DrawnProblem[]>();
   for (const problem of problems) {
     const value = problem.columns.get(column) ?? null;
     if (!slices.has(value)) slices.set(value, []);
     slices.get(value)?.push(problem);
+    if (slices.size > limit) break;
   }
-  if (slices.size <= MAX_VALUES) return [...slices].sort(([a], [b]) => compareValues(a, b));
-  throw new InputError(
-    `The column "${column}" has ${slices.size} values in ${split}, and the limit is ${MAX_VALUES}. ` +
-      'Name a column of categories, such as a topic or a level.',
-  );
+  return slices;
 }
 
 function compareValues(a: string | null, b: string | null): number {

@@ -2,7 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { changeOf } from '../../analysis/problems/change.js';
 import { ProblemHistory, type DrawnProblem } from '../../analysis/problems/history.js';
-import { columnsOf, MAX_VALUES, requireColumn, sliceSplit } from '../../analysis/problems/slices.js';
+import { byValue, columnsOf, MAX_VALUES, requireColumn, sliceSplit } from '../../analysis/problems/slices.js';
 import type { Db } from '../../db/connection.js';
 import type { Run } from '../../db/runs.js';
 import { InputError } from '../../system/errors.js';
@@ -74,7 +74,7 @@ function listOf(history: ProblemHistory, { q, sort, policy, by, value, page }: P
   const shown = matches.slice((page - 1) * PROBLEMS_PER_PAGE, page * PROBLEMS_PER_PAGE);
   return {
     answerers,
-    columns: columnsOf(history).filter((column) => sizesBy(history, column).size <= MAX_VALUES),
+    columns: columnsOf(history).filter((column) => byValue(history, column, MAX_VALUES).size <= MAX_VALUES),
     unsorted: whyUnsorted(matches, sort),
     total: problems.length,
     matches: matches.length,
@@ -99,16 +99,6 @@ function whyUnsorted(problems: ReturnType<typeof resultOf>[], sort: ProblemsChoi
   );
 }
 
-/** How many problems have each value of a column. It stops once there are too many values to slice by. */
-function sizesBy({ problems }: ProblemHistory, column: string): Map<string | null, number> {
-  const sizes = new Map<string | null, number>();
-  for (const { columns } of problems) {
-    const value = columns.get(column) ?? null;
-    if (sizes.set(value, (sizes.get(value) ?? 0) + 1).size > MAX_VALUES) break;
-  }
-  return sizes;
-}
-
 /** Its opening is still the whole text. */
 function resultOf({ id, text, gold, draws }: DrawnProblem, split: string, policy?: string) {
   const own = draws.filter(({ answerer }) => policy === undefined || answerer === policy);
@@ -120,10 +110,10 @@ function slicingOf(history: ProblemHistory, { by, policy }: ProblemsChoice) {
   if (by === undefined || history.rounds.length === 0) return null;
   requireColumn([history], by);
   const { slices, ...ends } = sliceSplit(history, by);
-  const sizes = sizesBy(history, by);
+  const drawn = byValue(history, by);
   const own = slices.filter(({ answerer }) => policy === undefined || answerer === policy);
   // A slice's figures count only the problems of the two ends, and its link lists all that were drawn.
-  return { ...ends, slices: own.map((slice) => ({ ...slice, drawn: sizes.get(slice.value) ?? 0 })) };
+  return { ...ends, slices: own.map((slice) => ({ ...slice, drawn: drawn.get(slice.value)?.length ?? 0 })) };
 }
 
 function oneOf(what: string, given: string, known: string[]): string {

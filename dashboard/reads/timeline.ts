@@ -30,7 +30,11 @@ export function readTimeline(source: Source, run: Run, choice: PhaseChoice) {
   const { phase, around } = findPhase(db, run, choice);
   const placed = placedShardsOf(db, run, phase);
   const start = startOf(db, phase, placed);
-  const lastEnd = placed.reduce((last, shard) => Math.max(last, shard.start + shard.seconds), start);
+  const opened = run.experiment.sampling.ahead > 0 ? openingOf(db, phase, placed) : null;
+  const lastEnd = placed.reduce(
+    (last, shard) => Math.max(last, shard.start + shard.seconds),
+    opened ?? start,
+  );
   const end = Math.max(lastEnd, closeOf(db, phase) ?? (isRunning(source, run) ? Date.now() / 1000 : 0));
 
   const beside = shardsBeside(db, run, phase, start, end);
@@ -46,8 +50,8 @@ export function readTimeline(source: Source, run: Run, choice: PhaseChoice) {
   return {
     ...around,
     seconds: end - start,
-    /** When the round before ended, if this one was sampled ahead of that. */
-    opened: beside.length > 0 ? openingOf(db, phase, placed[0], start) : null,
+    /** When the round's own time began, if it was sampled ahead of that. */
+    opened: opened === null ? null : opened - start,
     tokens: sum([...sampled.values()]),
     devices: lanesOf(shards),
     stages: stagesOf(shards, tokensOf),
@@ -93,15 +97,17 @@ function shardsBeside(db: Db, run: Run, phase: PhaseKey, start: number, end: num
     });
 }
 
-/** In seconds from `start`. Null unless the phase had begun its work by then. */
-function openingOf(db: Db, { runId, round }: PhaseKey, first: Placed, start: number): number | null {
+/** When the round before ended, or the run was resumed after that. Null unless the phase had begun its work by then. */
+function openingOf(db: Db, { runId, round }: PhaseKey, placed: Placed[]): number | null {
   const before = db
     .select({ time: max(phases.closedAt) })
     .from(phases)
     .where(and(eq(phases.runId, runId), eq(phases.round, round - 1)))
     .get();
-  const opened = before?.time ? secondsOf(before.time) : -Infinity;
-  return opened > first.start ? opened - start : null;
+  const closed = before?.time ? secondsOf(before.time) : -Infinity;
+  if (closed <= placed[0].start) return null;
+  const next = placed.find(({ start }) => start >= closed);
+  return Math.max(closed, (next && resumedBy(db, runId, next.recordedAt)) ?? closed);
 }
 
 /** When the phase before it closed, or when the run was resumed after that. */
@@ -113,14 +119,21 @@ function startOf(db: Db, { runId }: PhaseKey, placed: Placed[]): number {
     .where(and(eq(phases.runId, runId), sql`${phases.closedAt} < ${firstRecord}`))
     .orderBy(desc(phases.id))
     .get();
+  const times = [closed && secondsOf(closed.time), resumedBy(db, runId, firstRecord)].filter(
+    (time) => time !== undefined,
+  );
+  return Math.min(placed[0].start, times.length > 0 ? Math.max(...times) : Infinity);
+}
+
+/** When the run was last resumed, up to `time`. */
+function resumedBy(db: Db, runId: number, time: string): number | undefined {
   const resumed = db
     .select({ time: events.time })
     .from(events)
-    .where(and(eq(events.runId, runId), eq(events.kind, 'resume'), lte(events.time, firstRecord)))
+    .where(and(eq(events.runId, runId), eq(events.kind, 'resume'), lte(events.time, time)))
     .orderBy(desc(events.id))
     .get();
-  const times = [closed, resumed].flatMap((row) => (row ? secondsOf(row.time) : []));
-  return Math.min(placed[0].start, times.length > 0 ? Math.max(...times) : Infinity);
+  return resumed && secondsOf(resumed.time);
 }
 
 function closeOf(db: Db, { runId, round, split }: PhaseKey): number | undefined {
@@ -182,7 +195,7 @@ function stagesOf(shards: Placed[], tokensOf: (stage: string) => number | null) 
   return [...new Set(ordered.map(rowNameOf))].map((stage) => {
     const own = shards.filter((shard) => rowNameOf(shard) === stage);
     // The steps of an update are one attempt.
-    const attempts = new Map(own.map(({ shard, attempt }) => [shard, attempt]));
+    const attempts = new Map(own.map((each) => [`${ownRowNameOf(each)}/${each.shard}`, each.attempt]));
     return {
       stage,
       policy: own[0].policy,
@@ -195,9 +208,14 @@ function stagesOf(shards: Placed[], tokensOf: (stage: string) => number | null) 
   });
 }
 
-/** Measuring has a row of its own, or it would lower the sampler's speed. Another phase has one for all its work. */
-function rowNameOf({ stage, step, beside }: Placed): string {
-  return beside ?? (step === measureName(stage) ? step : stage);
+/** Another phase has one row for all its work. */
+function rowNameOf(placed: Placed): string {
+  return placed.beside ?? ownRowNameOf(placed);
+}
+
+/** Measuring has a row of its own, or it would lower the sampler's speed. */
+function ownRowNameOf({ stage, step }: Placed): string {
+  return step === measureName(stage) ? step : stage;
 }
 
 function spanOf(placed: Placed) {

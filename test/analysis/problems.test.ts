@@ -85,6 +85,18 @@ it('follows a live run from where it last read', () => {
   expect(history.problems).toEqual(wholeHistoryOf(db, run, 'train').problems);
 });
 
+it('puts empty cells and missing ones in one slice', () => {
+  const cells = [{ level: '' }, { level: null }, {}, { level: 1 }];
+  let made = 0;
+  const changeProblem = (problem) => ({ ...problem, columns: cells[made++ % cells.length] });
+  const run = train({ name: 'blanks', rounds: 2, problems: 8, pool: 8, changeProblem });
+  const [{ slices }] = sliceRun(db, run, 'level').splits;
+  expect(slices.filter(({ policy }) => policy === 'a')).toMatchObject([
+    { value: '1', problems: 2 },
+    { value: null, problems: 6 },
+  ]);
+});
+
 it('says what is wrong with a column', () => {
   expect(() => sliceRun(db, runs.once, 'topc')).toThrow('no column "topc". Did you mean "topic"?');
   const changeProblem = (problem) => ({ ...problem, columns: { serial: problem.id } });

@@ -163,7 +163,7 @@ describe("a run's problems", () => {
   it.each([
     ['once', 'loss', /None of these problems was scored in two rounds/],
     ['once', 'gain', /None of these problems was scored in two rounds/],
-    ['duel', 'wrong-label', /No vote gave these problems a label/],
+    ['duel', 'wrong-label', /No vote gave these problems a pseudo-label/],
   ])('of %s say why they are not sorted by %s', async (run, order, sentence) => {
     await page.goto(`/runs/${run}/problems`);
     await rowsOf('Problems');

@@ -85,7 +85,7 @@ function plantLongRun({ db }) {
  * Rounds 1 to 3 of `ahead` close at 100 s, 200 s and 300 s. The machine `north` samples each next round for 60 s, and
  * `south` updates for 80 s. Round 3 is sampled at the second attempt. All other work takes no time.
  */
-function plantOverlap({ db }) {
+export function plantOverlap({ db }) {
   const settings = { data: { eval: null }, sampling: { shardSize: 64, ahead: 1 } };
   const run = advanceSyntheticRun(db, startSyntheticRun(db, { name: 'ahead', rounds: 3, settings }));
   const at = (seconds) => new Date(Date.UTC(2026, 0, 1) + 1000 * seconds).toISOString();
@@ -102,6 +102,7 @@ function plantOverlap({ db }) {
   write("UPDATE results SET attempt = 2 WHERE round = 3 AND step = 'a-rollouts'");
   noteEvent(db, { runId: run.id, round: 3, stage: 'a-rollouts', kind: 'retry', message: 'The engine died.' });
   write("UPDATE events SET time = ? WHERE kind = 'retry'", at(108));
+  return { run, at, write };
 }
 
 /** Each problem of `pictures` has a wide image and a small one. The run is evaluated once. */

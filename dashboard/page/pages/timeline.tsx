@@ -56,7 +56,7 @@ function Timeline({ timeline }: { timeline: TimelineReply }): VNode {
         <p class="muted">
           With sampling.ahead, rounds overlap. Grey bars are the work of other rounds in this time.
           {opened !== null &&
-            ' The solid line is where the round before ended, and this one’s own time begins.'}
+            ' The solid line is where this one’s own time begins: when the round before ended, or the run was resumed.'}
         </p>
       )}
       <section class="lanes">
