@@ -46,7 +46,9 @@ class Sampler:
         self.decoder: Decoder | None = None
         self.packed = PackedWeights(network)
         #: Why the plain loop is used. Each call repeats it, because one process may serve several runs.
-        self.fallback = why_plain(network.architecture.config) or self.why_check_fails()
+        self.fallback: str | None = None
+        if reason := why_plain(network.architecture.config) or self.why_check_fails():
+            self.fall_back(reason)
 
     @torch.no_grad()
     def sample(self, wanted: list[tuple[Prompt, int]], settings: Settings) -> list[Rollout]:
@@ -60,7 +62,7 @@ class Sampler:
                     self.warn(self.fallback)
                 return rollouts
             except CaptureError as error:
-                self.fallback = self.failure_warning(error)
+                self.fall_back(self.failure_warning(error))
             except Exception as error:
                 if not is_out_of_memory(error):
                     # The cache may hold numbers that are not finite.
@@ -76,6 +78,11 @@ class Sampler:
         self.decoder = None
         if self.network.device.type != "cpu":
             release_memory(self.network.device)
+
+    def fall_back(self, reason: str) -> None:
+        self.fallback = reason
+        # The plain loop does not read this copy of the weights.
+        self.packed.stacks.clear()
 
     def complete(self, rollouts: list[Rollout], settings: Settings, limits: Limits) -> None:
         if self.fallback:
