@@ -1,13 +1,14 @@
 /** Runs cohort's own commands for a study. Each study has a workspace, so a second call goes on where the first stopped. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import type { Forecasts } from '../../analysis/forecast.js';
 import { packageFile } from '../../system/installation.js';
 
-/** Where the studies keep what they make. The sweep files name models in it. */
+/** Where the studies keep what they make, under the folder that npm runs them in. The sweep files name models in it. */
 export function made(...path: string[]): string {
-  return packageFile('.studies', ...path);
+  return resolve('.studies', ...path);
 }
 
 /** Returns what the command printed. Its progress goes to the terminal. */
@@ -33,7 +34,7 @@ export async function screened(study: string, experiment: string): Promise<Forec
 }
 
 export async function sweep(study: string): Promise<void> {
-  await cohort(study, 'sweep', packageFile('experiments', 'studies', `${study}.yaml`));
+  await cohort(study, 'sweep', resolve('experiments', 'studies', `${study}.yaml`));
 }
 
 export async function printComparison(study: string, metrics: string[], ...flags: string[]): Promise<void> {
