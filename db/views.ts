@@ -15,7 +15,7 @@ import { sqliteView } from 'drizzle-orm/sqlite-core';
  * - `settings`: The experiment with every default filled in, as JSON: `settings ->> '$.sampling.group'`.
  * - `parent`: The run that it was forked from, replays or evaluates.
  * - `fork_round`: The parent's round whose checkpoints it began with.
- * - `kind`: `training`, `evaluation` (from `eval` and `screen`) or `replay`.
+ * - `kind`: `training`, `evaluation` (from `eval`, `screen` and `predict`) or `replay`.
  * - `rounds`: The round at which it is to end.
  * - `reason`: Why it failed, or why the guard stopped it or rolled it back.
  * - `sweep`: The sweep that it belongs to. A rollback's fork takes its parent's place there.

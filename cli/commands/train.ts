@@ -100,8 +100,8 @@ export const resume = new Command('resume')
 export const fork = new Command('fork')
   .summary("train on from a round's checkpoints, as a new run")
   .description(
-    "Starts a new run from a round's checkpoints. Any setting may change but the base model and an " +
-      "adapter's rank, alpha and modules. Local data and code are read again.",
+    "Starts a new run from a round's checkpoints. Any setting may change, but the base model and an " +
+      "adapter's rank, alpha and modules only from round 0. Local data and code are read again.",
   )
   .argument('<run>', "the parent's name")
   .requiredOption('--round <round>', 'the round to start from, or best', roundOrBest)

@@ -30,7 +30,7 @@ const SMALLER = {
   'cohort run planted/experiment.yaml': '--set rounds=2',
   'npm run bench -- --rounds 2': '--only short --engine onnx',
   'npm run bench:features': '--only query --scale 0.01',
-  'npm run bench:paper': '--only shared --scale 0.01 --encoder none',
+  'npm run bench:paper -- --only shared,ahead,apart,nodes': '--only shared --scale 0.01 --encoder none',
   'npx jiti bench/scale.ts long': '100',
 };
 
