@@ -87,6 +87,24 @@ export function Loaded<Data>({
   );
 }
 
+interface SplitTabsProps {
+  splits: string[];
+  shown?: string;
+  linkTo: (split: string) => string;
+}
+
+export function SplitTabs({ splits, shown, linkTo }: SplitTabsProps): VNode {
+  return (
+    <nav class="tabs" aria-label="Split">
+      {splits.map((split) => (
+        <Link to={linkTo(split)} current={split === shown}>
+          {split}
+        </Link>
+      ))}
+    </nav>
+  );
+}
+
 export function Status({ status }: { status: string }): VNode {
   return <span class={`pill status ${status}`}>{status}</span>;
 }

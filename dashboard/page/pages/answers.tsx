@@ -8,7 +8,7 @@ import type { Line } from '../charts/lines.js';
 import { ShowAll } from '../charts/zoom.js';
 import { Choice, Field } from '../controls.js';
 import { roundsFrom, whole } from '../format.js';
-import { Heading, Link, Loaded } from '../parts.js';
+import { Heading, Loaded, SplitTabs } from '../parts.js';
 import { useMenus, useReply } from '../reply.js';
 import { Confusion, type AnswersReply } from '../run/confusion.js';
 import { seriesColour } from '../theme.js';
@@ -21,15 +21,7 @@ export function AnswersPage({ run, query }: { run: string; query: URLSearchParam
   const reply = useReply<'/runs/:run/answers'>(state.stale ? null : path, { revision: state.data?.revision });
   const menus = useMenus<'/runs/:run/answers'>(reply, answersLink(run, picked(query, ['split'])));
   const { splits = [], split, labels = [], answers = [] } = menus ?? {};
-  const tabs = (
-    <nav class="tabs" aria-label="Split">
-      {splits.map((name) => (
-        <Link to={answersLink(run, { split: name })} current={name === split}>
-          {name}
-        </Link>
-      ))}
-    </nav>
-  );
+  const tabs = <SplitTabs splits={splits} shown={split} linkTo={(split) => answersLink(run, { split })} />;
   return (
     <>
       <Heading title="Answers" within={{ title: run, link: runLink(run) }} beside={tabs} />

@@ -4,7 +4,7 @@ import { problemLink, problemsLink, runLink, withQuery } from '../../links.js';
 import { amended, picked } from '../address.js';
 import { Choice, Filter, Pager } from '../controls.js';
 import { counted, interval, percent, points, roundsFrom, UNKNOWN, visible, whole } from '../format.js';
-import { Heading, Link, Loaded, Step, Table, toneOf } from '../parts.js';
+import { Heading, Link, Loaded, SplitTabs, Step, Table, toneOf } from '../parts.js';
 import { useMenus, useReply, type ReplyOf } from '../reply.js';
 
 type ProblemsReply = ReplyOf<'/runs/:run/problems'>;
@@ -28,15 +28,7 @@ export function ProblemsPage({ run, query }: { run: string; query: URLSearchPara
     answerers = [],
     columns = [],
   } = useMenus<'/runs/:run/problems'>(reply, plainPath) ?? {};
-  const tabs = (
-    <nav class="tabs" aria-label="Split">
-      {splits.map((name) => (
-        <Link to={problemsLink(run, { split: name })} current={name === split}>
-          {name}
-        </Link>
-      ))}
-    </nav>
-  );
+  const tabs = <SplitTabs splits={splits} shown={split} linkTo={(split) => problemsLink(run, { split })} />;
   return (
     <>
       <Heading title="Problems" within={{ title: run, link: runLink(run) }} beside={tabs} />

@@ -1,7 +1,7 @@
 /** The heading that a round's two pages share: its splits, its neighbours, and the other page. */
 import type { VNode } from 'preact';
 import { roundLink, runLink, timelineLink } from '../../links.js';
-import { Heading, Link, Step } from '../parts.js';
+import { Heading, SplitTabs, Step } from '../parts.js';
 import type { Reply, RoundReply } from '../reply.js';
 
 interface Props {
@@ -20,13 +20,7 @@ export function RoundHeading({ run, round, page, reply }: Props): VNode {
     other === null || reply.stale ? null : linkTo(run, other, { split });
   const beside = (
     <>
-      <nav class="tabs" aria-label="Split">
-        {splits.map((name) => (
-          <Link to={linkTo(run, Number(round), { split: name })} current={name === split}>
-            {name}
-          </Link>
-        ))}
-      </nav>
+      <SplitTabs splits={splits} shown={split} linkTo={(split) => linkTo(run, Number(round), { split })} />
       {!closed && <span class="pill warn">not finished</span>}
     </>
   );
