@@ -121,6 +121,7 @@ export class ChildHost implements Host {
       args: [...args, JSON.stringify(launch)],
       env: { ...(engine === 'torch' && device === 'cpu' && REUSED_MEMORY), ...gpuEnvironment() },
       cwd: packageFile('python'),
+      revision: model.revision,
     };
   }
 }

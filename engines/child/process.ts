@@ -10,6 +10,8 @@ export interface Command {
   args: string[];
   env: NodeJS.ProcessEnv;
   cwd: string;
+  /** Of the model. A process reads its tokenizer and config once, so it cannot serve files that have since changed. */
+  revision: string;
 }
 
 interface PendingCall {

@@ -10,7 +10,7 @@ const KEPT_MS = 60_000;
 const waiting = new Set<EngineProcess>();
 let commandsUnderWay = 0;
 
-/** Spares are kept only while a command is under way, since the user may change a model's files between two. */
+/** Spares are kept only while a command is under way, so that none outlives the work that it was started for. */
 export async function withSpareEngines<T>(command: () => Promise<T>): Promise<T> {
   commandsUnderWay++;
   try {

@@ -30,6 +30,21 @@ test('a process outlives its pool only if it has loaded no weights, and serves o
   expect(enginesOf()).toEqual([]);
 });
 
+test('a spare does not serve a model whose files have changed', async () => {
+  const folder = writeTinyModel(scratchFolder(), { seed: 1 });
+  await withSpareEngines(async () => {
+    const before = openPool();
+    await before.engine(await specOf(folder)).describe();
+    await before.close();
+
+    writeTinyModel(folder, { seed: 1, config: { num_hidden_layers: 3 } });
+    const after = openPool();
+    const { projections } = await after.engine(await specOf(folder)).describe();
+    await after.close();
+    expect(projections.some(({ name }) => name.includes('layers.2.'))).toBe(true);
+  });
+});
+
 test("a command starts each policy's engine once, for its checks and its work", async () => {
   const project = new Project();
   onTestFinished(() => project.remove());
