@@ -32,6 +32,13 @@ export function firstOfVariant(db: Db, name: string, variant: string): Run | und
   return runsWhere(db, inArray(runs.id, first)).at(0);
 }
 
+export function renameVariant(db: Db, name: string, from: string, to: string): void {
+  db.update(runs)
+    .set({ variant: to })
+    .where(and(inSweep(db, name), eq(runs.variant, from)))
+    .run();
+}
+
 function inSweep(db: Db, name: string): SQL {
   return inArray(runs.sweepId, db.select({ id: sweeps.id }).from(sweeps).where(eq(sweeps.name, name)));
 }

@@ -9,7 +9,7 @@ import { closedPhasesOf } from '../../db/phases.js';
 import { problemCount } from '../../db/problems.js';
 import { latestOf, originOf } from '../../db/rollbacks.js';
 import { findRun, moveRun, runWithId, updateRun, type Run } from '../../db/runs.js';
-import { firstOfVariant, runsOfSweep, saveSweep } from '../../db/sweeps.js';
+import { firstOfVariant, renameVariant, runsOfSweep, saveSweep } from '../../db/sweeps.js';
 import { EnginePool } from '../../engines/pool.js';
 import { InputError, UnavailableError } from '../../system/errors.js';
 import { asBegun, reviseExperiment } from '../../spec/file/load.js';
@@ -25,6 +25,7 @@ import { removeRun } from '../runs/remove.js';
 import { createRun } from '../runs/create.js';
 import { forkRun, inspectFork } from '../runs/fork.js';
 import { onGpus } from '../runs/gpus.js';
+import { withoutSecrets } from '../runs/secrets.js';
 import { openWorkspace, workspaceExists, type Workspace } from '../workspace.js';
 import type { SweepPlan } from './plan.js';
 
@@ -37,6 +38,9 @@ const INPUTS = /^(data|code)\.|\.revision$/;
 /** Returns a run for each member, in their order. */
 export async function launchSweep(workspace: Workspace, plan: SweepPlan, reporter: Reporter): Promise<Run[]> {
   const { db } = workspace;
+  for (const { variant, spelledOut } of plan.members) {
+    if (spelledOut !== variant) renameVariant(db, plan.name, spelledOut, variant);
+  }
   const missing = missingMembers(db, plan);
   if (missing.length > 0) reporter.say(`Checking and creating the runs of ${plan.name}: ${missing.length}.`);
   const pool = new EnginePool();
@@ -58,7 +62,9 @@ export async function checkSweep(root: string, plan: SweepPlan, reporter: Report
   const options = { reporter, elsewhere: true, sources: new Map() as SourceCache };
   const { fork } = plan;
   // The seed has no bearing on any check.
-  for (const { variant, stem, ...written } of new Map(missing.map((one) => [one.variant, one])).values()) {
+  for (const { variant, spelledOut, stem, ...written } of new Map(
+    missing.map((one) => [one.variant, one]),
+  ).values()) {
     const loaded = await onGpus(written, plan.gpus);
     try {
       const { pins } = await (workspace && fork
@@ -136,7 +142,7 @@ function matchingRun(runs: Run[], { name, fork }: SweepPlan, member: Member): Ru
 function changedSetting(run: Run, member: Member): string | undefined {
   const keys = changedKeys(
     reviseExperiment(run.written, []).experiment,
-    asBegun(member, run.experiment).experiment,
+    withoutSecrets(asBegun(member, run.experiment)).experiment,
   );
   const refused = keys.filter((key) => !MAY_DIFFER.includes(key));
   return refused.find((key) => !DERIVED.test(key)) ?? refused.at(0);
@@ -151,7 +157,7 @@ async function createAll(
   const sweepId = saveSweep(workspace.db, plan).id;
   const created: Run[] = [];
   const sources: SourceCache = new Map();
-  for (const { variant, stem, ...written } of plan.members) {
+  for (const { variant, spelledOut, stem, ...written } of plan.members) {
     const loaded = await onGpus(written, plan.gpus);
     const creation = { status: 'paused', sweepId, variant, stem } as const;
     const create = async ({ fork }: SweepPlan): Promise<Run> =>

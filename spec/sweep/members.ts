@@ -10,6 +10,8 @@ import type { SweepFile } from './file.js';
 export interface Member extends LoadedExperiment {
   /** Such as `peers,sampling.group=4`. */
   variant: string;
+  /** The variant with its secrets, as runs of format 3 and earlier have it. It is never stored. */
+  spelledOut: string;
   /** The name that its run should have, if that is free. */
   stem: string;
 }
@@ -17,6 +19,7 @@ export interface Member extends LoadedExperiment {
 /** One value along one dimension of the sweep. */
 interface Choice {
   label: string;
+  spelledOut: string;
   shortLabel: string;
   layers: Layer[];
 }
@@ -25,8 +28,8 @@ interface Choice {
 const BASE = 'base';
 /** A run's name has room for this, its seed, and a suffix that makes it unique. */
 const STEM_CHARACTERS = 100;
-/** With a password, or with a query as in a signed link. */
-const ADDRESS_WITH_SECRET = /:\/\/([^\s/]*@|\S*\?)/;
+/** A `notify` command, or an address with a password or with a query, as in a signed link. */
+const MAY_HOLD_SECRET = /^notify=|:\/\/([^\s/]*@|\S*\?)/;
 
 /** Seed by seed, so that a sweep cut short still has pairs to compare. `assignments` lie under the variants. */
 export function membersOf(sweep: SweepFile, base: Layer[], assignments: string[] = []): Member[] {
@@ -36,12 +39,13 @@ export function membersOf(sweep: SweepFile, base: Layer[], assignments: string[]
   return (seedLayers ?? [[]]).flatMap((seedLayer) =>
     combinations.map((choices) => {
       const variant = choices.map(({ label }) => label).join(',') || BASE;
+      const spelledOut = choices.map((choice) => choice.spelledOut).join(',') || BASE;
       const loaded = loadVariant(variant, [
         ...common,
         ...choices.flatMap(({ layers }) => layers),
         ...seedLayer,
       ]);
-      return { ...loaded, variant, stem: stemOf(sweep, choices, loaded.experiment.seed) };
+      return { ...loaded, variant, spelledOut, stem: stemOf(sweep, choices, loaded.experiment.seed) };
     }),
   );
 }
@@ -49,23 +53,20 @@ export function membersOf(sweep: SweepFile, base: Layer[], assignments: string[]
 function dimensionsOf(sweep: SweepFile): Choice[][] {
   const named = Object.entries(sweep.variants).map(([name, settings]) => ({
     label: name,
+    spelledOut: name,
     shortLabel: name,
     layers: layersOf(sweep, ['variants', name], settings ?? {}),
   }));
   const axes = Object.entries(sweep.grid).map(([key, values]) =>
     values.map((value, position) => {
-      const label = `${key}=${nameOfValue(key, value, position)}`;
+      const spelledOut = `${key}=${typeof value === 'string' ? value : JSON.stringify(value)}`;
+      // A label goes into run names, and so to trackers and model cards.
+      const label = MAY_HOLD_SECRET.test(spelledOut) ? `${key}=#${position + 1}` : spelledOut;
       const shortLabel = label.slice(key.lastIndexOf('.') + 1);
-      return { label, shortLabel, layers: layersOf(sweep, ['grid'], { [key]: value }) };
+      return { label, spelledOut, shortLabel, layers: layersOf(sweep, ['grid'], { [key]: value }) };
     }),
   );
   return named.length > 0 ? [named, ...axes] : axes;
-}
-
-/** It goes into run names, and so to trackers and model cards. A value that may hold a secret goes by its place in the list. */
-function nameOfValue(key: string, value: unknown, position: number): string {
-  const text = typeof value === 'string' ? value : JSON.stringify(value);
-  return key === 'notify' || ADDRESS_WITH_SECRET.test(text) ? `#${position + 1}` : text;
 }
 
 function product(dimensions: Choice[][]): Choice[][] {
