@@ -1,6 +1,7 @@
 /** Runs a shard of a light step on the spot. Sending it to a worker, through Temporal, would take longer than its work. */
 import { Context, type Info } from '@temporalio/activity';
 import { noteEvent } from '../../db/events.js';
+import { recordedArtifact } from '../../db/phases.js';
 import { messageOf } from '../../system/errors.js';
 import { willBeRetried } from '../failures.js';
 import type { Job } from '../job.js';
@@ -16,6 +17,10 @@ const tasks = new TaskCache();
 export async function runAndRecord(home: Home, job: Job): Promise<string> {
   const { cancellationSignal: signal, info } = Context.current();
   try {
+    // Temporal runs a workflow task's local activities again if it rejects the task, as when a stop arrives just as the
+    // workflow ends. By then the phase may be closed, and its files removed.
+    const recorded = recordedArtifact(home.db, job.phase, job.step.name, job.index);
+    if (recorded !== undefined) return recorded;
     const result = await runAndStore(job, { ...(await openContext(job.phase)), tasks, signal });
     return await record(home, job, { ...result, ...attemptOf(info), devices: [] });
   } catch (error) {

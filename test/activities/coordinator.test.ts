@@ -1,8 +1,10 @@
 /** The coordinator and the stages without Temporal, for what is hard to provoke through the program. */
+import { Context } from '@temporalio/activity';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { compilePhase } from '../../activities/compile-phase.js';
 import { closePhase } from '../../activities/coordinator/close-phase.js';
 import { storeOf } from '../../activities/coordinator/home.js';
+import { runAndRecord } from '../../activities/coordinator/light-shard.js';
 import { openPhase } from '../../activities/coordinator/open-phase.js';
 import { roundsToThin } from '../../activities/coordinator/prune.js';
 import { record } from '../../activities/coordinator/record.js';
@@ -115,6 +117,12 @@ test('a failing grader stops the run before anything is recorded; a rare failure
     project.query(`SELECT detail, correct FROM reward_history JOIN rollout_history ON id = rollout_id
     WHERE outcome = 'failed'`);
   expect(failed).toEqual([{ detail: 'The judge is away.', correct: null }]);
+});
+
+test('a light shard that Temporal runs again gives its first result, though its files are gone by then', async () => {
+  vi.spyOn(Context, 'current').mockReturnValueOnce({ cancellationSignal: signal, info: { attempt: 1 } });
+  const late = { ...jobOf('a-rewards'), phase: { ...plan.phase, context: 'gone' } };
+  expect(await runAndRecord(workspace, late)).toBe(outputs['a-rewards'][0].artifact);
 });
 
 test('a thread gives the artifact that the worker does, and its errors keep their kind', async () => {
