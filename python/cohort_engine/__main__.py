@@ -1,5 +1,6 @@
 """The process that runs one model. It answers calls from stdin until the pool lets go of it."""
 
+import gc
 import json
 import os
 import sys
@@ -19,6 +20,8 @@ def main() -> None:
 
     from .serve import serve, serve_failure
 
+    # The import's objects stay for good, and searching them for garbage would take a seventh of its time.
+    gc.disable()
     try:
         from .engine import Engine
     except ImportError as error:
@@ -26,6 +29,8 @@ def main() -> None:
         fault = f"{sys.executable} cannot run the torch engine ({error})."
         serve_failure(calls, replies, InputError(f"{fault} Install {requirements} in it."))
     else:
+        gc.freeze()
+        gc.enable()
         serve(calls, replies, lambda reporter: Engine(launch, reporter))
 
 
