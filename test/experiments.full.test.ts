@@ -13,7 +13,10 @@ beforeAll(() => void project.start(['serve']));
 afterAll(() => project.remove());
 
 test.each([...recipesIn('small'), ...recipesIn('mixtures')])('%s moves the weights', async (recipe) => {
-  const shorter = ['--set', 'rounds=1', '--set', 'data.eval=null'];
+  const shorter = ['rounds=1', 'sampling.problems=4', 'data.eval=null'].flatMap((setting) => [
+    '--set',
+    setting,
+  ]);
   const { run, checkpoints } = await project.json('run', packageFile('experiments', recipe), ...shorter);
   const initial = project.digests(run).flatMap(({ round, digest }) => (round === 0 ? digest : []));
   expect(checkpoints.some(({ digest }) => !initial.includes(digest))).toBe(true);

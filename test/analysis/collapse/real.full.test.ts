@@ -6,9 +6,9 @@ import { Project } from '../../support/project.js';
 const project = new Project();
 afterAll(() => project.remove());
 
-async function collapsesOf(name: string): Promise<{ round: number; kind: string }[]> {
+async function collapsesOf(name: string, ...flags): Promise<{ round: number; kind: string }[]> {
   const file = packageFile('experiments', 'collapses', `${name}.yaml`);
-  await project.succeed('run', file, '--set', 'data.eval=null', '--set', 'metrics.encoder=none');
+  await project.succeed('run', file, '--set', 'data.eval=null', '--set', 'metrics.encoder=none', ...flags);
   return (await project.json('analyze', name)).collapses;
 }
 
@@ -17,6 +17,6 @@ it('reports a model that grows sure of wrong answers', async () => {
 });
 
 it('dates the collapse at a ruinous rate to the first few rounds', async () => {
-  const [first] = await collapsesOf('ruinous-rate');
+  const [first] = await collapsesOf('ruinous-rate', '--set', 'rounds=7');
   expect(first.round).toBeLessThanOrEqual(4);
 });
