@@ -17,8 +17,8 @@ const tasks = new TaskCache();
 export async function runAndRecord(home: Home, job: Job): Promise<string> {
   const { cancellationSignal: signal, info } = Context.current();
   try {
-    // Temporal runs a workflow task's local activities again if it rejects the task, as when a stop arrives just as the
-    // workflow ends. By then the phase may be closed, and its files removed.
+    // When Temporal retries a workflow task, it runs the task's local activities again. By then the phase may be
+    // closed, and its files removed.
     const recorded = recordedArtifact(home.db, job.phase, job.step.name, job.index);
     if (recorded !== undefined) return recorded;
     const result = await runAndStore(job, { ...(await openContext(job.phase)), tasks, signal });
